@@ -1,0 +1,34 @@
+"""The exceptions and warnings that hlofast raises."""
+
+from __future__ import annotations
+
+
+class ParseError(ValueError):
+    """Input that cannot be read, with its place and cause.
+
+    `line` and `column` count from 1 in the text as given; both are 0 for input that has no lines.
+    """
+
+    __module__ = "hlofast"
+
+    def __init__(
+        self, message: str, line: int = 0, column: int = 0, path: str | None = None, excerpt: str = ""
+    ) -> None:
+        super().__init__(message, line, column, path, excerpt)
+        self.message = message
+        self.line = line
+        self.column = column
+        self.path = path
+        self.excerpt = excerpt
+
+    def __str__(self) -> str:
+        file = f"{self.path}: " if self.path else ""
+        place = f"was parsing {self.line}:{self.column}: " if self.line else ""
+        excerpt = f"\n{self.excerpt}" if self.excerpt else ""
+        return f"{file}{place}error: {self.message}{excerpt}"
+
+
+class UnknownSyntaxWarning(UserWarning):
+    """The text holds opcodes, attributes or enum values that this version does not know."""
+
+    __module__ = "hlofast"

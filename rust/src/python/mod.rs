@@ -1,0 +1,11 @@
+//! The `hlofast._core` extension: bindings only, and the one folder that imports pyo3.
+
+mod text;
+
+use pyo3::prelude::*;
+
+#[pymodule(gil_used = false)]
+fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    Ok(())
+}

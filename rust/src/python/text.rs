@@ -1,0 +1,37 @@
+//! Text across the boundary: borrowed on the way in, and errors placed in it on the way out.
+
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
+use pyo3::types::PyString;
+
+use crate::error::Error;
+use crate::source::Source;
+
+/// Borrows the bytes of a `str` or `bytes`.
+pub fn source_of(text: &Bound<'_, PyAny>) -> PyResult<Source> {
+    if text.is_instance_of::<PyString>() {
+        return Ok(Source::new(text.extract::<PyBackedStr>()?));
+    }
+    match text.extract::<PyBackedBytes>() {
+        Ok(bytes) => Ok(Source::new(bytes)),
+        Err(_) => Err(PyTypeError::new_err(format!(
+            "expected text as str or bytes, not {}; to read a file, use hlofast.load",
+            text.get_type().name()?
+        ))),
+    }
+}
+
+/// Dump text as a `str`. Bytes that are not UTF-8 show as U+FFFD.
+pub fn to_str<'py>(py: Python<'py>, bytes: &[u8]) -> Bound<'py, PyString> {
+    PyString::from_bytes(py, bytes).unwrap_or_else(|_| PyString::new(py, &String::from_utf8_lossy(bytes)))
+}
+
+/// The `hlofast.ParseError` for an error in `source`.
+pub fn parse_error(py: Python<'_>, source: &Source, error: &Error, path: Option<&str>) -> PyErr {
+    let place = source.place(error.offset());
+    let arguments = (error.message(), place.line, place.column, path, place.excerpt);
+    py.import("hlofast._errors")
+        .and_then(|errors| errors.call_method1("ParseError", arguments))
+        .map_or_else(|failure| failure, PyErr::from_value)
+}
