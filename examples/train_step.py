@@ -1,4 +1,4 @@
-"""Writes train_step.hlo: one training step of a small network, compiled by JAX for a 2x4 mesh."""
+"""Writes the example dumps: a small network's training step for a 2x4 mesh, before and after XLA."""
 
 import os
 from pathlib import Path
@@ -46,8 +46,10 @@ def main():
         array((LAYERS, HIDDEN, WIDTH), None, "model"),
     ]
     batch = array((BATCH, WIDTH), "data")
-    compiled = jax.jit(train_step).lower(weights, batch, batch).compile()
-    Path(__file__).with_suffix(".hlo").write_text(compiled.as_text().rstrip() + "\n")
+    lowered = jax.jit(train_step).lower(weights, batch, batch)
+    before, after = lowered.as_text(dialect="hlo", debug_info=True), lowered.compile().as_text()
+    for name, text in (("train_step_unoptimised.hlo", before), ("train_step.hlo", after)):
+        Path(__file__).with_name(name).write_text(text.rstrip() + "\n")
 
 
 if __name__ == "__main__":
