@@ -1,0 +1,85 @@
+"""Shardings as immutable values: read, explain, convert and merge them."""
+
+from hlofast.sharding._convert import equivalent, is_replicated, to_named, to_tiled
+from hlofast.sharding._describe import describe
+from hlofast.sharding._devices import Iota
+from hlofast.sharding._faults import Conflict, ShardingError
+from hlofast.sharding._groups import group_size, replica_groups
+from hlofast.sharding._jax import from_partition_spec, to_partition_spec
+from hlofast.sharding._merge import (
+    Merged,
+    find_common,
+    is_more_specific,
+    merge,
+    merge_if_compatible,
+    merge_named_if_compatible,
+    why_not_merge,
+)
+from hlofast.sharding._mesh import Axis, Mesh
+from hlofast.sharding._named import Dimension, Named
+from hlofast.sharding._parse import parse, parse_mesh
+from hlofast.sharding._placement import device_slices, shard_shape
+from hlofast.sharding._shardy import (
+    parse_shardy,
+    parse_shardy_mesh,
+    shardy_meshes,
+    shardy_sharding,
+    to_shardy,
+)
+from hlofast.sharding._values import (
+    Manual,
+    Replicated,
+    ShardGroup,
+    Sharding,
+    SingleDevice,
+    Tiled,
+    TupleSharding,
+    Unknown,
+    Unreduced,
+    tiled,
+)
+
+__all__ = [
+    "Axis",
+    "Conflict",
+    "Dimension",
+    "Iota",
+    "Manual",
+    "Merged",
+    "Mesh",
+    "Named",
+    "Replicated",
+    "ShardGroup",
+    "Sharding",
+    "ShardingError",
+    "SingleDevice",
+    "Tiled",
+    "TupleSharding",
+    "Unknown",
+    "Unreduced",
+    "describe",
+    "device_slices",
+    "equivalent",
+    "find_common",
+    "from_partition_spec",
+    "group_size",
+    "is_more_specific",
+    "is_replicated",
+    "merge",
+    "merge_if_compatible",
+    "merge_named_if_compatible",
+    "parse",
+    "parse_mesh",
+    "parse_shardy",
+    "parse_shardy_mesh",
+    "replica_groups",
+    "shard_shape",
+    "shardy_meshes",
+    "shardy_sharding",
+    "tiled",
+    "to_named",
+    "to_partition_spec",
+    "to_shardy",
+    "to_tiled",
+    "why_not_merge",
+]
