@@ -1,0 +1,70 @@
+"""Chooses a command, runs it, and turns whatever stops it into a message and an exit code."""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from hlofast.cli._commands import COMMANDS
+from hlofast.cli._output import FAILED, complain
+
+# What a shell reports for a process ended by SIGINT and by SIGPIPE.
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Runs one command line and returns its exit code."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        try:
+            return _run(words)
+        finally:
+            sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes once more as it exits, and would report the same error then.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _PIPE_CLOSED
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    except (ValueError, OSError, ImportError) as error:
+        complain(error)
+        return FAILED
+
+
+def _run(words: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="hlofast",
+        description="Read XLA HLO dumps, and answer questions about them.",
+        epilog="`hlofast COMMAND --help` shows a command's options and an example.",
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        options = commands.add_parser(
+            name,
+            help=summary,
+            description=summary + ".",
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+        )
+        if words[:1] == [name]:
+            command = importlib.import_module(f"hlofast.cli._commands.{name}")
+            command.configure(options)
+            options.epilog = "example:\n" + "\n".join(f"  {line}" for line in command.EXAMPLE.splitlines())
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_: complain(f"warning: {message}")
+                return int(command.run(options.parse_args(words[1:])))
+
+    if parser.parse_args(words).version:
+        from importlib.metadata import version
+
+        print("hlofast", version("hlofast"))
+        return 0
+    parser.print_help(sys.stderr)
+    return FAILED

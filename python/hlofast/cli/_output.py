@@ -1,0 +1,63 @@
+"""What commands print: lines, tables, JSON and errors, with a dump's control characters made harmless."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Sequence
+
+# Exit codes: the command answered; its answer is "no" or "they differ"; it could not answer.
+OK, NEGATIVE, FAILED = 0, 1, 2
+
+_BIDI_CONTROLS = (*range(0x202A, 0x202F), *range(0x2066, 0x206A))
+_IN_CELLS = {code: ascii(chr(code))[1:-1] for code in (*range(0x20), *range(0x7F, 0xA0), *_BIDI_CONTROLS)}
+_IN_TEXT = {code: escape for code, escape in _IN_CELLS.items() if chr(code) not in "\n\t"}
+
+
+def harmless(text: str) -> str:
+    """Text on one line, with every character that a terminal would act on spelled as an escape."""
+    return text if text.isprintable() else text.translate(_IN_CELLS)
+
+
+def say(text: object = "") -> None:
+    """Prints text that may span lines and come from a dump."""
+    print(str(text).translate(_IN_TEXT))
+
+
+def complain(problem: object) -> None:
+    if isinstance(problem, OSError) and problem.filename:
+        problem = f"{problem.filename}: {problem.strerror}"
+    elif isinstance(problem, FileNotFoundError) and not problem.strerror:
+        problem = f"{problem}: No such file or directory"
+    print(f"hlofast: {problem}".translate(_IN_TEXT), file=sys.stderr)
+
+
+def print_json(value: object) -> None:
+    import json
+
+    print(json.dumps(value, indent=2))
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Prints aligned columns. A header that starts with ">" aligns its column to the right."""
+    lines = [[header.lstrip(">") for header in headers]]
+    lines += [["-" if cell is None else harmless(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        cells = (
+            cell.rjust(width) if header.startswith(">") else cell.ljust(width)
+            for header, cell, width in zip(headers, line, widths, strict=True)
+        )
+        text = "  ".join(cells).rstrip()
+        print(f"\x1b[1m{text}\x1b[0m" if line is lines[0] and sys.stdout.isatty() else text)
+
+
+def print_rest(total: int, shown: int, what: str) -> None:
+    """Says how many rows `--limit` left out, if any."""
+    if total > shown:
+        print(f"... and {total - shown:,} more {what} (-n 0 shows all)")
+
+
+def shortened(text: str, width: int) -> str:
+    """At most `width` characters: both ends of the text, without its middle."""
+    head = (width - 3) // 2
+    return text if len(text) <= width else f"{text[:head]}...{text[head + 3 - width :]}"

@@ -1,0 +1,30 @@
+"""Numbers as people read them."""
+
+from __future__ import annotations
+
+
+def _scaled(amount: int, base: int, units: list[str]) -> str:
+    power = 0
+    while power + 1 < len(units) and amount >= base ** (power + 1):
+        power += 1
+    if power == 0:
+        return f"{amount} {units[0]}"
+    # In integers, since nested loops can multiply past the range of a float.
+    tenths = (amount * 10 + base**power // 2) // base**power
+    return f"{tenths // 10:,}.{tenths % 10} {units[power]}"
+
+
+def byte_size(amount: int | None) -> str:
+    return "?" if amount is None else _scaled(amount, 1024, ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"])
+
+
+def flop_count(amount: int) -> str:
+    return _scaled(amount, 1000, [f"{prefix}FLOP" for prefix in ("", *"kMGTPEZ")])
+
+
+def share(part: int, whole: int) -> str:
+    return f"{part / whole:.1%}" if whole else "-"
+
+
+def plural(amount: int, noun: str) -> str:
+    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"
