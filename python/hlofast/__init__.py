@@ -1,5 +1,82 @@
 """A fast parser, printer and toolkit for XLA HLO dumps."""
 
+from hlofast._core import (
+    Computation,
+    Instruction,
+    Module,
+    ReplicaGroups,
+    Shape,
+    __version__,
+    parse,
+    parse_all,
+    parse_op,
+    parse_shape,
+)
 from hlofast._errors import ParseError, UnknownSyntaxWarning
 
-__all__ = ["ParseError", "UnknownSyntaxWarning"]
+# Importing `typing` alone would take longer than all the rest.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from hlofast import analysis, compat, printing, sharding, stablehlo, symbolic
+    from hlofast._values import Diagnostic, Frame, Layout, Metadata
+    from hlofast.bulk import load_many, map
+    from hlofast.dumps import DumpFolder
+    from hlofast.io import load
+    from hlofast.printing import PrintOptions
+
+__all__ = [
+    "Computation",
+    "Diagnostic",
+    "DumpFolder",
+    "Frame",
+    "Instruction",
+    "Layout",
+    "Metadata",
+    "Module",
+    "ParseError",
+    "PrintOptions",
+    "ReplicaGroups",
+    "Shape",
+    "UnknownSyntaxWarning",
+    "__version__",
+    "analysis",
+    "compat",
+    "load",
+    "load_many",
+    "map",
+    "parse",
+    "parse_all",
+    "parse_op",
+    "parse_shape",
+    "printing",
+    "sharding",
+    "stablehlo",
+    "symbolic",
+]
+
+_HOMES = {
+    "Diagnostic": "_values",
+    "DumpFolder": "dumps",
+    "Frame": "_values",
+    "Layout": "_values",
+    "Metadata": "_values",
+    "PrintOptions": "printing",
+    "load": "io",
+    "load_many": "bulk",
+    "map": "bulk",
+}
+
+
+def __getattr__(name: str) -> object:
+    """Imports the rest of the package when it is first used."""
+    if name not in __all__:
+        raise AttributeError(f"module 'hlofast' has no attribute {name!r}")
+    from importlib import import_module
+
+    home = import_module(f"hlofast.{_HOMES.get(name, name)}")
+    globals()[name] = getattr(home, name) if name in _HOMES else home
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

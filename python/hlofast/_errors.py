@@ -1,7 +1,5 @@
 """The exceptions and warnings that hlofast raises."""
 
-from __future__ import annotations
-
 
 class ParseError(ValueError):
     """Input that cannot be read, with its place and cause.

@@ -91,6 +91,13 @@ class Alias(NamedTuple):
     must_alias: bool = False
 
 
+class OriginalArray(NamedTuple):
+    """A leaf of `origin=`: an instruction of the unoptimised module, and an index into its shape."""
+
+    instruction_name: str
+    shape_index: tuple[int, ...]
+
+
 class ProgramLayout(NamedTuple):
     """`entry_computation_layout=`: the `Shape` of each parameter and of the result."""
 

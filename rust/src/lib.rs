@@ -6,5 +6,25 @@ pub mod error;
 
 pub mod source;
 
+mod intern;
+
+pub mod schema;
+
+pub mod ir;
+
+pub mod lexer;
+
+mod infer;
+
+pub mod parser;
+
+pub mod normalize;
+
+pub mod printer;
+
+pub mod verify;
+
+pub mod document;
+
 #[cfg(feature = "python")]
 mod python;

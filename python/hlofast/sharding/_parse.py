@@ -14,7 +14,11 @@ from hlofast.sharding._values import BARE_KINDS, ShardGroup, Sharding, SingleDev
 
 def parse(text: str | bytes) -> Sharding:
     """Reads a sharding in any of XLA's forms, such as `{devices=[2,4]<=[8]}`. Raises `ParseError`."""
-    data = _core.parse_sharding(text)
+    return from_data(_core.parse_sharding(text))
+
+
+def from_data(data: dict[str, Any] | list[dict[str, Any]]) -> Sharding:
+    """The value of a sharding that the core has read. `Instruction.sharding` calls this."""
     return TupleSharding(map(_leaf, data)) if isinstance(data, list) else _leaf(data)
 
 

@@ -1,5 +1,6 @@
 //! The `hlofast._core` extension: bindings only, and the one folder that imports pyo3.
 
+mod hlo;
 mod text;
 
 use pyo3::prelude::*;
@@ -7,5 +8,6 @@ use pyo3::prelude::*;
 #[pymodule(gil_used = false)]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    hlo::register(module)?;
     Ok(())
 }

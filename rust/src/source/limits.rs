@@ -5,7 +5,19 @@ pub const MAX_INPUT_BYTES: usize = (1 << 31) - 1;
 
 /// How deep shapes, literals, operands, computations and regions may nest. Real dumps reach 5; this
 /// depth fits in the 512 KiB stack that macOS gives a worker thread.
-pub const MAX_NESTING: u32 = 64;
+pub const MAX_NESTING: u32 = 128;
 
 /// The most device ids that an iota is ever expanded into.
 pub const MAX_EXPANDED_DEVICES: i64 = 1 << 22;
+
+/// The most dimensions that an array or a mesh may have.
+pub const MAX_RANK: usize = 1024;
+
+/// The most parts that an inferred shape may have. A chain of `tuple(x, x)` doubles them on each line.
+pub const MAX_INFERRED_SHAPE_NODES: usize = 1 << 16;
+
+/// The most attributes that one instruction may have.
+pub const MAX_ATTRIBUTES: usize = 256;
+
+/// The most instructions printed when callees are written inline, which can grow exponentially.
+pub const MAX_INLINED_INSTRUCTIONS: u64 = 1 << 25;

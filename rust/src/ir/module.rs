@@ -1,0 +1,265 @@
+//! The arenas of a module, and the ids and ranges that index them.
+
+use std::ops::{Index, Range};
+
+use super::metadata::StackFrames;
+use super::shape::Shape;
+use super::text::Text;
+use super::value::{Attributes, Value};
+use crate::schema::{Key, Opcode};
+use crate::source::Span;
+
+macro_rules! ids {
+    ($($id:ident indexes $arena:ident of $item:ty;)*) => {$(
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Default)]
+        pub struct $id(pub u32);
+
+        impl $id {
+            #[inline]
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl Index<$id> for Module {
+            type Output = $item;
+
+            #[inline]
+            fn index(&self, id: $id) -> &$item {
+                &self.$arena[id.index()]
+            }
+        }
+    )*};
+}
+
+ids! {
+    InstructionId indexes instructions of Instruction;
+    ComputationId indexes computations of Computation;
+    ShapeId indexes shapes of Shape;
+}
+
+/// Consecutive entries of an arena.
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+pub struct Run {
+    pub start: u32,
+    pub len: u32,
+}
+
+impl Run {
+    #[inline]
+    pub fn between(start: usize, end: usize) -> Self {
+        Self { start: start as u32, len: (end - start) as u32 }
+    }
+
+    #[inline]
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..(self.start + self.len) as usize
+    }
+}
+
+/// A name in the source or, with the top bit set, one that the parser made up.
+#[derive(Debug, Clone, Copy, PartialEq, Default)]
+pub struct Name(pub Span);
+
+const MADE_UP: u32 = 1 << 31;
+
+impl Name {
+    #[inline]
+    pub fn is_written(self) -> bool {
+        self.0.start < MADE_UP
+    }
+}
+
+/// What an attribute's payload means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Slot {
+    Bool,
+    /// An `i32`.
+    Int,
+    Computation,
+    /// An index into the module's values.
+    Stored,
+    /// Where checked metadata or a checked literal starts. Few repeat, so they are read again on demand.
+    Source,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Attr {
+    pub key: Key,
+    pub slot: Slot,
+    pub payload: u32,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Instruction {
+    pub name: Name,
+    pub text: Span,
+    pub shape: ShapeId,
+    pub operands: Run,
+    pub attrs_start: u32,
+    pub attr_count: u16,
+    pub opcode: Opcode,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Computation {
+    pub name: Name,
+    pub text: Span,
+    pub instructions: Run,
+    pub parameters: Run,
+    /// A position within `instructions`.
+    pub root: u32,
+    pub execution_thread: Text,
+}
+
+/// Methods that give bytes take the source text, which the module does not own.
+#[derive(Debug, Default, PartialEq)]
+pub struct Module {
+    pub name: Name,
+    pub text: Span,
+    pub header: Run,
+    pub entry: ComputationId,
+    /// Whether the text was one instruction, whose computation XLA names before those it calls.
+    pub is_single_instruction: bool,
+    /// Each stands after those it calls.
+    pub computations: Vec<Computation>,
+    /// Grouped by computation, in source order.
+    pub instructions: Vec<Instruction>,
+    /// How far back each operand stands from its user, so that a computation can move as a block.
+    pub operands: Vec<u32>,
+    /// Positions within their computation, by parameter number.
+    pub parameters: Vec<u32>,
+    pub attrs: Vec<Attr>,
+    pub values: Vec<Value>,
+    pub shapes: Vec<Shape>,
+    pub stack_frames: StackFrames,
+    pub made_up_names: Vec<u8>,
+}
+
+impl Module {
+    #[inline]
+    pub fn spelling<'a>(&'a self, name: Name, source: &'a [u8]) -> &'a [u8] {
+        match name.is_written() {
+            true => name.0.of(source),
+            false => &self.made_up_names[(name.0.start - MADE_UP) as usize..name.0.end as usize],
+        }
+    }
+
+    pub fn make_name(&mut self, spelling: &[u8]) -> Name {
+        let start = self.made_up_names.len() as u32;
+        self.made_up_names.extend_from_slice(spelling);
+        Name(Span { start: start | MADE_UP, end: self.made_up_names.len() as u32 })
+    }
+
+    pub fn instruction_ids(&self) -> impl ExactSizeIterator<Item = InstructionId> + use<> {
+        (0..self.instructions.len() as u32).map(InstructionId)
+    }
+
+    pub fn computation_ids(
+        &self,
+    ) -> impl ExactSizeIterator<Item = ComputationId> + DoubleEndedIterator + use<> {
+        (0..self.computations.len() as u32).map(ComputationId)
+    }
+
+    #[inline]
+    pub fn body(
+        &self,
+        id: ComputationId,
+    ) -> impl ExactSizeIterator<Item = InstructionId> + DoubleEndedIterator + use<> {
+        self[id].instructions.range().map(|index| InstructionId(index as u32))
+    }
+
+    #[inline]
+    pub fn root(&self, id: ComputationId) -> InstructionId {
+        InstructionId(self[id].instructions.start + self[id].root)
+    }
+
+    pub fn parameters(&self, id: ComputationId) -> impl ExactSizeIterator<Item = InstructionId> {
+        let start = self[id].instructions.start;
+        self.parameters[self[id].parameters.range()]
+            .iter()
+            .map(move |position| InstructionId(start + position))
+    }
+
+    pub fn parent(&self, id: InstructionId) -> ComputationId {
+        ComputationId(
+            self.computations.partition_point(|computation| computation.instructions.start <= id.0) as u32
+                - 1,
+        )
+    }
+
+    #[inline]
+    pub fn shape(&self, id: InstructionId) -> &Shape {
+        &self[self[id].shape]
+    }
+
+    #[inline]
+    pub fn operands(
+        &self,
+        id: InstructionId,
+    ) -> impl ExactSizeIterator<Item = InstructionId> + DoubleEndedIterator {
+        self.operands[self[id].operands.range()]
+            .iter()
+            .map(move |back| InstructionId(id.0.wrapping_sub(*back)))
+    }
+
+    #[inline]
+    pub fn control_predecessors(&self, id: InstructionId) -> impl ExactSizeIterator<Item = InstructionId> {
+        let distances: &[u32] = match self.attributes(id).stored(Key::ControlPredecessors) {
+            Some(Value::Instructions(distances)) => distances,
+            _ => &[],
+        };
+        distances.iter().map(move |back| InstructionId(id.0 - back))
+    }
+
+    #[inline]
+    pub fn attributes(&self, id: InstructionId) -> Attributes<'_> {
+        self.attributes_of(&self[id])
+    }
+
+    #[inline]
+    pub fn attributes_of(&self, instruction: &Instruction) -> Attributes<'_> {
+        let attrs = &self.attrs[instruction.attrs_start as usize..][..instruction.attr_count.into()];
+        Attributes { attrs, values: &self.values }
+    }
+
+    pub fn header(&self) -> Attributes<'_> {
+        Attributes { attrs: &self.attrs[self.header.range()], values: &self.values }
+    }
+
+    /// The computations that an instruction calls. Later steps of an async chain only mention theirs.
+    #[inline]
+    pub fn callees(&self, id: InstructionId) -> impl Iterator<Item = ComputationId> {
+        let mut attributes = self.attributes(id);
+        if matches!(self[id].opcode, Opcode::AsyncUpdate | Opcode::AsyncDone) {
+            attributes.attrs = &[];
+        }
+        attributes.callees()
+    }
+
+    /// The computation that an async instruction starts, continues or ends.
+    pub fn async_computation(&self, id: InstructionId) -> Option<ComputationId> {
+        self.attributes(id).computation(Key::Calls).filter(|_| self[id].opcode.is_async())
+    }
+
+    /// The opcode's name, or for an unknown opcode what was written.
+    pub fn opcode_name<'a>(&'a self, instruction: &Instruction, source: &'a [u8]) -> &'a [u8] {
+        match instruction.opcode {
+            Opcode::Unknown => match self.attributes_of(instruction).stored(Key::UnknownOpcode) {
+                Some(Value::Verbatim(span)) => span.of(source),
+                _ => b"",
+            },
+            opcode => opcode.name().as_bytes(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_arenas_stay_small() {
+        assert_eq!(size_of::<super::Instruction>(), 36);
+        assert_eq!(size_of::<super::Attr>(), 8);
+        assert_eq!(size_of::<super::Computation>(), 44);
+    }
+}

@@ -1,0 +1,9 @@
+//! HLO's tokens. The parser asks for the token it expects, since what a run of bytes means depends on
+//! where it stands; nothing is kept.
+
+mod cursor;
+pub mod scan;
+mod tokens;
+
+pub use cursor::Cursor;
+pub use tokens::{Pattern, Token};

@@ -1,0 +1,89 @@
+//! What XLA does to a module as it parses: its names, its order and its stack-frame ids.
+//!
+//! All of it is computed on demand, so that parsing does not pay for it.
+
+mod calls;
+mod frames;
+mod names;
+mod order;
+
+pub use calls::Role;
+pub use frames::Frames;
+pub use names::Names;
+
+use crate::ir::{Array, ComputationId, InstructionId, Layout, Module, Shape, Value};
+use crate::schema::Key;
+
+pub struct Normal {
+    pub instruction_names: Names,
+    pub computation_names: Names,
+    pub roles: Vec<Role>,
+    /// Callees before callers, as XLA prints them.
+    pub computation_order: Vec<ComputationId>,
+    post_order: Vec<InstructionId>,
+    pub frames: Frames,
+}
+
+impl Normal {
+    pub fn new(module: &Module, text: &[u8]) -> Self {
+        let callees = calls::Callees::new(module);
+        let (instruction_names, computation_names) = names::unique_names(module, text);
+        Self {
+            instruction_names,
+            computation_names,
+            roles: calls::roles(module, &callees),
+            computation_order: order::computations(module, &callees),
+            post_order: order::instructions(module),
+            frames: Frames::new(module, text),
+        }
+    }
+
+    /// A computation's instructions, operands before users.
+    pub fn post_order(&self, module: &Module, id: ComputationId) -> &[InstructionId] {
+        &self.post_order[module[id].instructions.range()]
+    }
+
+    /// Whether the computation keeps the order in which it was written.
+    pub fn is_scheduled(&self, module: &Module, id: ComputationId) -> bool {
+        module.header().flag(Key::IsScheduled) && !self.roles[id.index()].is_fused
+    }
+
+    #[inline]
+    pub fn instruction_name<'a>(&'a self, module: &'a Module, text: &'a [u8], id: InstructionId) -> &'a [u8] {
+        self.instruction_names.changed(id.index()).unwrap_or_else(|| module.spelling(module[id].name, text))
+    }
+
+    pub fn computation_name<'a>(&'a self, module: &'a Module, text: &'a [u8], id: ComputationId) -> &'a [u8] {
+        self.computation_names.changed(id.index()).unwrap_or_else(|| module.spelling(module[id].name, text))
+    }
+}
+
+/// The computations in the order that XLA adds them to the module.
+pub fn creation_order(module: &Module) -> impl Iterator<Item = ComputationId> {
+    let first = module.is_single_instruction.then_some(module.entry);
+    first.into_iter().chain(module.computation_ids().filter(move |&id| Some(id) != first))
+}
+
+/// The shapes of the entry computation's parameters and then its result, as the header gives or implies them.
+pub fn entry_layout(module: &Module) -> Vec<Shape> {
+    let header = module.header();
+    if let Some(Value::ProgramLayout(shapes)) = header.stored(Key::EntryComputationLayout) {
+        return shapes.clone();
+    }
+    // Any of these makes XLA install a configuration from before it looked at the instructions' layouts.
+    let is_listed = |key| matches!(header.stored(key), Some(Value::Bools(flags)) if !flags.is_empty());
+    let forgets_order = module.is_single_instruction
+        || header.flag(Key::AliasPassthroughParams)
+        || [Key::NumPartitions, Key::ReplicaCount]
+            .iter()
+            .any(|&key| header.int(key).is_some_and(|count| count != 1))
+        || is_listed(Key::PropagateToParameters)
+        || is_listed(Key::PropagateToOutput);
+    let row_major = |array: &Array| Array {
+        layout: Layout { details: array.layout.details.clone(), ..Layout::row_major(array.rank()) },
+        ..array.clone()
+    };
+    let shapes =
+        module.parameters(module.entry).chain([module.root(module.entry)]).map(|id| module.shape(id));
+    shapes.map(|shape| if forgets_order { shape.map_leaves(&row_major) } else { shape.clone() }).collect()
+}

@@ -1,0 +1,146 @@
+//! Operand lists, with their sugar: `%tuple#1`, nested instructions, and operands that are only a shape.
+
+use super::Parser;
+use super::shape::is_at_shape;
+use crate::error::{Error, Result, bail, shown, suggestion};
+use crate::ir::{Name, Shape, ShapeId};
+use crate::schema::{Key, Opcode};
+use crate::source::Span;
+
+impl Parser<'_> {
+    #[inline]
+    pub(super) fn operands(&mut self) -> Result<()> {
+        self.cursor.expect(b'(', "expects '(' at the beginning of operands")?;
+        if self.cursor.eat(b')') {
+            return Ok(());
+        }
+        loop {
+            let operand = self.operand()?;
+            self.pending_operands.push(operand);
+            if !self.cursor.eat_exactly(b", ") && !self.cursor.eat(b',') {
+                return self.cursor.expect(b')', "expects ')' at the end of operands");
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn operand(&mut self) -> Result<u32> {
+        let start = self.cursor.start();
+        // The usual case: a name, and nothing else.
+        let name = self.cursor.word_at(start + usize::from(self.cursor.byte(start) == b'%'));
+        if matches!(self.cursor.byte(name.end as usize), b',' | b')')
+            && let Some(place) = self.scope.names.get(0, name.of(self.cursor.text))
+        {
+            self.cursor.at = name.end as usize;
+            return Ok(place);
+        }
+        self.elaborate_operand(start)
+    }
+
+    fn elaborate_operand(&mut self, start: usize) -> Result<u32> {
+        let declared = if is_at_shape(&self.cursor) { Some(self.shape()?) } else { None };
+        if let Some(shape) = declared
+            && self.scope.invents_operands
+            && matches!(self.cursor.peek(), b',' | b')')
+        {
+            let name = self.module.make_name(format!("_{}", self.scope.parameters.len()).as_bytes());
+            return Ok(self.add_parameter(name, start, shape));
+        }
+        let name = self.cursor.name()?;
+        let next = self.cursor.peek();
+        if next == b'(' {
+            self.cursor.at = start;
+            return self.nested_operand(name, start);
+        }
+        let spelling = name.of(self.cursor.text);
+        let mut place = match (self.scope.names.get(0, spelling), declared) {
+            (Some(place), _) => place,
+            (None, Some(shape)) if self.scope.invents_operands && next != b'#' => {
+                let place = self.add_parameter(Name(name), start, shape);
+                self.scope.names.insert(0, spelling, place);
+                place
+            }
+            (None, _) if self.scope.invents_operands => bail!(
+                name.start,
+                "Operand had no shape in HLO text; cannot create parameter for single-instruction module"
+            ),
+            (None, _) => return Err(self.missing_instruction(name)),
+        };
+        while self.cursor.eat(b'#') {
+            place = self.tuple_element(place, name)?;
+        }
+        if let Some(declared) =
+            declared.filter(|&shape| shape != self.module.instructions[place as usize].shape)
+        {
+            let (declared, actual) = (&self.module[declared], self.shape_at(place));
+            if !declared.is_compatible(actual) {
+                bail!(
+                    start,
+                    "The declared operand shape {declared} is not compatible with the shape of the operand instruction {actual}"
+                );
+            }
+        }
+        Ok(place)
+    }
+
+    #[cold]
+    pub(super) fn missing_instruction(&self, name: Span) -> Error {
+        let spelling = name.of(self.cursor.text);
+        let near = suggestion(spelling, self.scope.names.keys());
+        Error::new(name.start as usize, format!("instruction does not exist: {}{near}", shown(spelling)))
+    }
+
+    #[inline]
+    pub(super) fn shape_at(&self, place: u32) -> &Shape {
+        &self.module[self.module.instructions[place as usize].shape]
+    }
+
+    pub(super) fn add_parameter(&mut self, name: Name, start: usize, shape: ShapeId) -> u32 {
+        let draft = self.draft(name, start, Some(shape), Opcode::Parameter);
+        self.number_next_parameter(self.scope.parameters.len() as i64);
+        self.commit(&draft, shape)
+    }
+
+    /// The `get-tuple-element` that `#index` stands for, made once for each tuple and index.
+    fn tuple_element(&mut self, tuple: u32, name: Span) -> Result<u32> {
+        let (at, index) = (self.cursor.start(), self.cursor.integer()?);
+        if let Some(&place) = self.scope.elements.get(&(tuple, index)) {
+            return Ok(place);
+        }
+        let shape = match self.shape_at(tuple) {
+            shape if shape.elements().is_none() => {
+                bail!(at, "GTE operand must be tuple, but has shape: {shape}")
+            }
+            shape => match shape.element(index) {
+                Some(element) => self.derived_shape(element.clone()),
+                None => bail!(at, "GTE index {index} out of bounds for shape: {shape}"),
+            },
+        };
+        let start = name.start as usize;
+        let draft = self.draft(Name(self.cursor.since(start)), start, Some(shape), Opcode::GetTupleElement);
+        self.pending_operands.push(tuple);
+        self.push_int(Key::Index, index);
+        let place = self.commit(&draft, shape);
+        self.scope.elements.insert((tuple, index), place);
+        Ok(place)
+    }
+
+    #[cold]
+    fn nested_operand(&mut self, opcode: Span, start: usize) -> Result<u32> {
+        self.cursor.descend()?;
+        let place = self.operation(Name::default(), start, false)?;
+        self.cursor.ascend();
+        let opcode = opcode.of(self.cursor.text);
+        let count = self.anonymous_counts.entry(opcode).or_insert(0);
+        let name = loop {
+            let suffix = if *count == 0 { String::new() } else { format!(".{count}") };
+            *count += 1;
+            let name = [opcode, b".anon", suffix.as_bytes()].concat();
+            if self.scope.names.get(0, &name).is_none() {
+                break name;
+            }
+        };
+        self.module.instructions[place as usize].name = self.module.make_name(&name);
+        Ok(place)
+    }
+}

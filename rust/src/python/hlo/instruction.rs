@@ -1,0 +1,241 @@
+//! `Instruction`.
+
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyString, PyTuple};
+
+use super::computation::Computation;
+use super::module::Module;
+use super::printing::{options_of, printed};
+use super::shape::Shape;
+use super::{delegate, literal, sharding, values};
+use crate::document::Document;
+use crate::ir::InstructionId;
+use crate::printer::Options;
+use crate::python::text::to_str;
+use crate::schema::{Key, Opcode};
+
+/// One operation. Two views are equal when they are the same instruction of one module.
+#[pyclass(frozen, module = "hlofast")]
+pub struct Instruction {
+    /// The module that holds it.
+    #[pyo3(get)]
+    pub module: Py<Module>,
+    pub id: InstructionId,
+}
+
+pub fn instruction_tuple<'py>(
+    module: &Bound<'py, Module>,
+    ids: impl ExactSizeIterator<Item = InstructionId>,
+) -> PyResult<Bound<'py, PyTuple>> {
+    PyTuple::new(module.py(), ids.map(|id| Instruction { module: module.clone().unbind(), id }))
+}
+
+impl Instruction {
+    fn document(&self) -> &Document {
+        &self.module.get().document
+    }
+}
+
+#[pymethods]
+impl Instruction {
+    /// The name as written, without `%`. An instruction that `%t#1` stands for is named `t#1`.
+    #[getter]
+    fn name<'py>(&self, py: Python<'py>) -> Bound<'py, PyString> {
+        to_str(py, self.document().instruction_name(self.id))
+    }
+
+    /// The opcode as XLA spells it, such as "all-reduce". For `negate-start` it is "async-start".
+    #[getter]
+    fn opcode<'py>(&self, py: Python<'py>) -> Bound<'py, PyString> {
+        static NAMES: PyOnceLock<Vec<Py<PyString>>> = PyOnceLock::new();
+        let names = NAMES.get_or_init(py, || {
+            Opcode::ALL.iter().map(|opcode| PyString::intern(py, opcode.name()).unbind()).collect()
+        });
+        match self.document().module[self.id].opcode {
+            Opcode::Unknown => to_str(py, self.document().opcode_name(self.id)),
+            opcode => names[opcode as usize].bind(py).clone(),
+        }
+    }
+
+    /// The shape of its result.
+    #[getter]
+    fn shape(&self) -> Shape {
+        Shape(self.document().module.shape(self.id).clone())
+    }
+
+    /// The instructions whose values it takes, in order.
+    #[getter]
+    fn operands<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        instruction_tuple(self.module.bind(py), self.document().module.operands(self.id))
+    }
+
+    /// The instructions that take its value, each once.
+    #[getter]
+    fn users<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        instruction_tuple(self.module.bind(py), self.document().users(self.id).iter().copied())
+    }
+
+    /// The instructions that must run before it, though it does not take their values.
+    #[getter]
+    fn control_predecessors<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        instruction_tuple(self.module.bind(py), self.document().module.control_predecessors(self.id))
+    }
+
+    /// The computations that it calls, in XLA's order: a loop's body comes before its condition.
+    #[getter]
+    fn called_computations<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let callees = self
+            .document()
+            .module
+            .callees(self.id)
+            .map(|id| Computation { module: self.module.clone_ref(py), id });
+        PyTuple::new(py, callees.collect::<Vec<_>>())
+    }
+
+    /// The computation that holds it.
+    #[getter]
+    fn computation(&self, py: Python<'_>) -> Computation {
+        Computation { module: self.module.clone_ref(py), id: self.document().module.parent(self.id) }
+    }
+
+    /// Whether its computation returns it.
+    #[getter]
+    fn is_root(&self) -> bool {
+        let module = &self.document().module;
+        module.root(module.parent(self.id)) == self.id
+    }
+
+    /// A parameter's number, or None.
+    #[getter]
+    fn parameter_number(&self) -> Option<i64> {
+        self.document().module.attributes(self.id).int(Key::ParameterNumber)
+    }
+
+    /// What an async start, update or done wraps, or None.
+    #[getter]
+    fn async_wrapped(&self, py: Python<'_>) -> Option<Self> {
+        let module = &self.document().module;
+        module
+            .async_computation(self.id)
+            .map(|wrapper| Self { module: self.module.clone_ref(py), id: module.root(wrapper) })
+    }
+
+    /// The attributes that are written, as a read-only mapping to typed values.
+    #[getter]
+    fn attrs<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        values::attributes(self.module.bind(py), Some(self.id))
+    }
+
+    /// `frontend_attributes=` as a read-only mapping of strings, empty without any.
+    #[getter]
+    fn frontend_attributes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let empty = crate::ir::Value::Dictionary(Vec::new());
+        let written = self.document().module.attributes(self.id).stored(Key::FrontendAttributes);
+        values::value(self.module.bind(py), written.unwrap_or(&empty))
+    }
+
+    /// Its sharding as a `hlofast.sharding` value, or None.
+    #[getter]
+    fn sharding<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        sharding::of_instruction(self.module.bind(py), self.id)
+    }
+
+    /// Its `Metadata`, which is empty if none is written.
+    #[getter]
+    fn metadata<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        values::metadata(py, self.document().text(), &self.document().metadata(self.id))
+    }
+
+    /// The Python stack that made it, as `Frame(file, line, function)`, innermost first.
+    #[getter]
+    fn source<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let (document, metadata) = (self.document(), self.document().metadata(self.id));
+        let string = |text: crate::ir::Text| to_str(py, &text.decode(document.text()));
+        let frames = document
+            .stack(&metadata)
+            .map(|(file, line, function)| values::make(py, "Frame", (string(file), line, string(function))));
+        PyTuple::new(py, frames.collect::<PyResult<Vec<_>>>()?)
+    }
+
+    /// `backend_config=`: parsed if it is a JSON object or array, else bytes; None without one.
+    #[getter]
+    fn backend_config<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let config = self.document().module.attributes(self.id).text(Key::BackendConfig);
+        config.map(|config| values::backend_config(py, &config.decode(self.document().text()))).transpose()
+    }
+
+    /// A constant's value as a NumPy array, or a tuple of them; None for other instructions.
+    ///
+    /// Raises `ValueError` if the dump left the value out.
+    #[getter]
+    fn literal<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        literal::of_instruction(py, self.document(), self.id)
+    }
+
+    /// The text that it was read from.
+    #[getter]
+    fn text<'py>(&self, py: Python<'py>) -> Bound<'py, PyString> {
+        to_str(py, self.document().module[self.id].text.of(self.document().text()))
+    }
+
+    /// The line where it starts, counted from 1.
+    #[getter]
+    fn line(&self) -> usize {
+        self.document().source.line(self.document().module[self.id].text.start as usize)
+    }
+
+    /// The text that XLA prints for this instruction.
+    #[pyo3(signature = (options = None))]
+    fn to_string<'py>(
+        &self,
+        py: Python<'py>,
+        options: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyString>> {
+        printed(py, self.document().printer(options_of(options)?).print_instruction(self.id))
+    }
+
+    fn _repr_html_<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        delegate(this.py(), "hlofast.printing", "to_html", (this,))
+    }
+
+    fn _attribute_text<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
+        let options = Options { syntax_sugar_async_ops: false, ..Options::default() };
+        printed(py, self.document().printer(options).print_own_attributes(self.id))
+    }
+
+    #[getter]
+    fn _index(&self) -> u32 {
+        self.id.0
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> String {
+        const SHOWN: usize = 4;
+        let document = self.document();
+        let operands = document.module.operands(self.id);
+        let more = (operands.len() > SHOWN).then(|| "...".to_owned());
+        let names = operands.take(SHOWN).map(|id| crate::error::shown(document.instruction_name(id)));
+        let inside: Vec<_> =
+            names.chain(more).chain(self.parameter_number().map(|number| number.to_string())).collect();
+        format!(
+            "<Instruction {} = {} {}({})>",
+            self.name(py),
+            document.module.shape(self.id),
+            self.opcode(py),
+            inside.join(", ")
+        )
+    }
+
+    fn __eq__(&self, other: &Self) -> bool {
+        self.id == other.id && self.module.is(&other.module)
+    }
+
+    fn __hash__(&self) -> usize {
+        (self.module.as_ptr() as usize >> 4).wrapping_add(self.id.index())
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let all = self.module.bind(py).getattr("instructions")?;
+        (py.import("operator")?.getattr("getitem")?, (all, self.id.0)).into_pyobject(py)
+    }
+}

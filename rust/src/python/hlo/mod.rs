@@ -1,0 +1,43 @@
+//! The views of an HLO module. Each is a module and an id, made only when touched.
+
+mod columns;
+pub mod computation;
+pub mod instruction;
+mod literal;
+pub mod module;
+pub mod parsing;
+pub mod printing;
+mod replica_groups;
+mod sequences;
+pub mod shape;
+mod sharding;
+mod values;
+
+use pyo3::prelude::*;
+
+pub fn register(core: &Bound<'_, PyModule>) -> PyResult<()> {
+    core.add_class::<module::Module>()?;
+    core.add_class::<computation::Computation>()?;
+    core.add_class::<instruction::Instruction>()?;
+    core.add_class::<shape::Shape>()?;
+    core.add_class::<sequences::Instructions>()?;
+    core.add_class::<sequences::Computations>()?;
+    core.add_class::<replica_groups::ReplicaGroups>()?;
+    core.add_function(wrap_pyfunction!(parsing::parse, core)?)?;
+    core.add_function(wrap_pyfunction!(parsing::parse_all, core)?)?;
+    core.add_function(wrap_pyfunction!(parsing::parse_op, core)?)?;
+    core.add_function(wrap_pyfunction!(parsing::parse_shape, core)?)?;
+    core.add_function(wrap_pyfunction!(parsing::unpickle, core)?)?;
+    core.add_function(wrap_pyfunction!(sharding::parse_sharding, core)?)?;
+    core.add_function(wrap_pyfunction!(sharding::parse_mesh, core)?)
+}
+
+/// Calls a function of the Python package, which is imported when first needed.
+pub fn delegate<'py>(
+    py: Python<'py>,
+    module: &str,
+    function: &str,
+    arguments: impl pyo3::call::PyCallArgs<'py>,
+) -> PyResult<Bound<'py, PyAny>> {
+    py.import(module)?.call_method1(function, arguments)
+}

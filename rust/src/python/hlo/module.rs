@@ -1,0 +1,243 @@
+//! `Module`, which owns a document and what Python has made of it.
+
+use std::sync::Mutex;
+
+use hashbrown::HashMap;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
+
+use super::computation::Computation;
+use super::instruction::Instruction;
+use super::parsing::PICKLE_VERSION;
+use super::printing::{options_of, printed};
+use super::sequences::{Computations, Instructions};
+use super::{columns, delegate, values};
+use crate::document::Document;
+use crate::ir::InstructionId;
+use crate::python::text::to_str;
+use crate::schema::Opcode;
+
+/// A parsed HLO module. It never changes, so threads may share it.
+#[pyclass(frozen, weakref, module = "hlofast")]
+pub struct Module {
+    pub document: Document,
+    path: Option<String>,
+    /// Its place among several modules in one text.
+    position: Option<usize>,
+    /// Python's sharding values, by the index of the written one and the count of leaves it is spread over.
+    pub shardings: Mutex<HashMap<(u32, usize), Py<PyAny>>>,
+}
+
+impl Module {
+    pub fn new(document: Document, path: Option<String>, position: Option<usize>) -> Self {
+        Self { document, path, position, shardings: Mutex::default() }
+    }
+
+    fn own_text(&self) -> &[u8] {
+        let given = self.document.source.given();
+        if self.position.is_some() { self.document.module.text.of(given) } else { given }
+    }
+}
+
+/// A `str` to compare with, or a compiled pattern to search for.
+enum Wanted<'py> {
+    Text(PyBackedStr),
+    Pattern(Bound<'py, PyAny>),
+}
+
+impl<'py> Wanted<'py> {
+    fn new(wanted: Option<Bound<'py, PyAny>>) -> PyResult<Option<Self>> {
+        wanted
+            .map(|wanted| {
+                wanted.extract().map(Self::Text).or_else(|_| wanted.getattr("search").map(Self::Pattern))
+            })
+            .transpose()
+    }
+
+    fn accepts(&self, subject: &[u8], compare: fn(&[u8], &[u8]) -> bool) -> PyResult<bool> {
+        match self {
+            Self::Text(text) => Ok(compare(subject, text.as_bytes())),
+            Self::Pattern(search) => Ok(!search.call1((to_str(search.py(), subject),))?.is_none()),
+        }
+    }
+}
+
+#[pymethods]
+impl Module {
+    /// The name in the header.
+    #[getter]
+    fn name<'py>(&self, py: Python<'py>) -> Bound<'py, PyString> {
+        to_str(py, self.document.module.spelling(self.document.module.name, self.document.text()))
+    }
+
+    /// The source, untouched.
+    #[getter]
+    fn text<'py>(&self, py: Python<'py>) -> Bound<'py, PyString> {
+        to_str(py, self.own_text())
+    }
+
+    /// The file that the module was loaded from, or None.
+    #[getter]
+    fn path(&self) -> Option<&str> {
+        self.path.as_deref()
+    }
+
+    /// The computation marked `ENTRY`, or else the last.
+    #[getter]
+    fn entry(this: &Bound<'_, Self>) -> Computation {
+        Computation { module: this.clone().unbind(), id: this.get().document.module.entry }
+    }
+
+    /// The attributes written in the header, as a read-only mapping to typed values.
+    #[getter]
+    fn attrs<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        values::attributes(this, None)
+    }
+
+    /// Every computation, callees first: a lazy sequence that also takes names.
+    #[getter]
+    fn computations(this: &Bound<'_, Self>) -> Computations {
+        Computations {
+            module: this.clone().unbind(),
+            range: 0..this.get().document.module.computations.len() as u32,
+        }
+    }
+
+    /// Every instruction, those that sugar stands for included: a lazy sequence that also takes names.
+    #[getter]
+    fn instructions(this: &Bound<'_, Self>) -> Instructions {
+        Instructions {
+            module: this.clone().unbind(),
+            range: 0..this.get().document.module.instructions.len() as u32,
+        }
+    }
+
+    /// The instructions that meet every condition given.
+    ///
+    /// `opcode` is one opcode or several. `name` is a whole name, and `op_name` any part of the
+    /// metadata's `op_name`; either may be a compiled regular expression, which is searched for.
+    #[pyo3(signature = (opcode = None, name = None, op_name = None))]
+    fn find<'py>(
+        this: &Bound<'py, Self>,
+        opcode: Option<Bound<'py, PyAny>>,
+        name: Option<Bound<'py, PyAny>>,
+        op_name: Option<Bound<'py, PyAny>>,
+    ) -> PyResult<Vec<Instruction>> {
+        let (document, name, op_name) = (&this.get().document, Wanted::new(name)?, Wanted::new(op_name)?);
+        let opcodes: Option<Vec<PyBackedStr>> = match opcode {
+            Some(one) if one.is_instance_of::<PyString>() => Some(vec![one.extract()?]),
+            Some(several) => Some(
+                several.try_iter()?.map(|each| each?.extract::<PyBackedStr>()).collect::<PyResult<_>>()?,
+            ),
+            None => None,
+        };
+        let mut found = Vec::new();
+        for id in document.module.instruction_ids() {
+            let is_named = |wanted: &Wanted<'_>| {
+                wanted.accepts(document.instruction_name(id), |name, wanted| {
+                    name == wanted.strip_prefix(b"%").unwrap_or(wanted)
+                })
+            };
+            let is_within = |wanted: &Wanted<'_>| {
+                wanted.accepts(&document.metadata(id).op_name.decode(document.text()), |whole, part| {
+                    memchr::memmem::find(whole, part).is_some()
+                })
+            };
+            if opcodes.as_ref().is_none_or(|opcodes| {
+                opcodes.iter().any(|opcode| opcode.as_bytes() == document.opcode_name(id))
+            }) && name.as_ref().map_or(Ok(true), is_named)?
+                && op_name.as_ref().map_or(Ok(true), is_within)?
+            {
+                found.push(Instruction { module: this.clone().unbind(), id });
+            }
+        }
+        Ok(found)
+    }
+
+    /// How many instructions have each opcode, the most frequent first.
+    fn opcode_counts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let (mut known, mut unknown) = (vec![0usize; Opcode::ALL.len()], HashMap::new());
+        for id in self.document.module.instruction_ids() {
+            match self.document.module[id].opcode {
+                Opcode::Unknown => *unknown.entry(self.document.opcode_name(id)).or_default() += 1,
+                opcode => known[opcode as usize] += 1,
+            }
+        }
+        let names = Opcode::ALL.iter().map(|opcode| opcode.name().as_bytes());
+        let mut counts: Vec<_> = names.zip(known).filter(|entry| entry.1 > 0).chain(unknown).collect();
+        counts.sort_by_key(|&(name, count)| (std::cmp::Reverse(count), name));
+        pyo3::types::IntoPyDict::into_py_dict(
+            counts.into_iter().map(|(name, count)| (to_str(py, name), count)),
+            py,
+        )
+    }
+
+    /// The text that XLA prints for this module.
+    #[pyo3(signature = (options = None))]
+    fn to_string<'py>(
+        &self,
+        py: Python<'py>,
+        options: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyString>> {
+        let options = options_of(options)?;
+        printed(py, py.detach(|| self.document.printer(options).print_module()))
+    }
+
+    /// A digest of the header and of all that the entry reaches, blind to names and metadata.
+    fn fingerprint(&self, py: Python<'_>) -> PyResult<String> {
+        py.detach(|| self.document.fingerprints()).map(|all| all.of_module()).map_err(PyValueError::new_err)
+    }
+
+    /// The faults that XLA's parser lets through, as a list of `Diagnostic`; empty when the module is sound.
+    fn verify<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let (document, module) = (&self.document, &self.document.module);
+        let diagnostic = |finding: crate::verify::Finding| {
+            let start = finding.instruction.map_or(module.text.start, |id| module[id].text.start);
+            let name = finding
+                .instruction
+                .map(|id: InstructionId| document.instruction_name(id))
+                .unwrap_or_default();
+            values::make(
+                py,
+                "Diagnostic",
+                (document.source.line(start as usize), to_str(py, name), finding.message),
+            )
+        };
+        py.detach(|| crate::verify::verify(module, document.text())).into_iter().map(diagnostic).collect()
+    }
+
+    /// A `pyarrow.Table` with one row per instruction.
+    fn to_arrow<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        delegate(this.py(), "hlofast.tables", "to_arrow", (this,))
+    }
+
+    fn _repr_html_<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        delegate(this.py(), "hlofast.printing", "to_html", (this,))
+    }
+
+    fn _text_size(&self) -> usize {
+        self.own_text().len()
+    }
+
+    fn _columns<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        columns::columns(py, &self.document)
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> String {
+        let module = &self.document.module;
+        format!(
+            "<Module {}: {} computations, {} instructions>",
+            self.name(py),
+            module.computations.len(),
+            module.instructions.len()
+        )
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        let state =
+            (PICKLE_VERSION, PyBytes::new(py, self.document.source.given()), self.path(), self.position);
+        (py.import("hlofast._core")?.getattr("_unpickle")?, state).into_pyobject(py)
+    }
+}

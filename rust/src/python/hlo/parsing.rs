@@ -1,0 +1,128 @@
+//! The entry points that parse HLO text, with the GIL released.
+
+use std::sync::Arc;
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use super::module::Module;
+use super::shape::Shape;
+use crate::document::Document;
+use crate::error::Result;
+use crate::parser::{self, Options, Parsed};
+use crate::python::text::{parse_error, source_of};
+use crate::source::Source;
+
+/// A pickle holds this number, the text, the path, and which of the text's modules it is.
+pub const PICKLE_VERSION: u32 = 1;
+
+/// Runs a parser over checked and unwrapped text.
+pub fn read<T: Send>(
+    text: &Bound<'_, PyAny>,
+    path: Option<&str>,
+    parse: impl FnOnce(&[u8]) -> Result<T> + Send,
+) -> PyResult<(Source, T)> {
+    let (py, mut source) = (text.py(), source_of(text)?);
+    match py.detach(|| parser::prepare(&mut source).and_then(|()| parse(source.bytes()))) {
+        Ok(value) => Ok((source, value)),
+        Err(error) => Err(parse_error(py, &source, &error, path)),
+    }
+}
+
+/// One warning for all the unknown syntax in a text.
+fn warn(py: Python<'_>, source: &Source, path: Option<&str>, all: &[Parsed]) -> PyResult<()> {
+    let mut notes: Vec<String> = Vec::new();
+    for error in all.iter().flat_map(|parsed| &parsed.unknown).take(10) {
+        notes.push(format!("line {}: {}", source.line(error.offset()), error.message()));
+    }
+    if notes.is_empty() {
+        return Ok(());
+    }
+    let file = path.map(|path| format!("{path}: ")).unwrap_or_default();
+    let message = format!(
+        "{file}kept syntax that this version does not know (strict=True refuses it):\n  {}",
+        notes.join("\n  ")
+    );
+    let category = py.import("hlofast._errors")?.getattr("UnknownSyntaxWarning")?;
+    super::delegate(py, "warnings", "warn", (message, category)).map(drop)
+}
+
+fn only(
+    text: &Bound<'_, PyAny>,
+    path: Option<String>,
+    parse: impl FnOnce(&[u8]) -> Result<Parsed> + Send,
+) -> PyResult<Module> {
+    let (source, parsed) = read(text, path.as_deref(), parse)?;
+    warn(text.py(), &source, path.as_deref(), std::slice::from_ref(&parsed))?;
+    Ok(Module::new(Document::new(Arc::new(source), parsed.module), path, None))
+}
+
+fn several(source: Source, all: Vec<Parsed>, path: Option<String>) -> Vec<Module> {
+    let (source, has_several) = (Arc::new(source), all.len() > 1);
+    let view = |(position, parsed): (usize, Parsed)| {
+        Module::new(
+            Document::new(source.clone(), parsed.module),
+            path.clone(),
+            has_several.then_some(position),
+        )
+    };
+    all.into_iter().enumerate().map(view).collect()
+}
+
+/// Parses the HLO text of one module, given as `str` or `bytes`.
+///
+/// Unknown opcodes, attributes and enum values are kept, with one warning; `strict` refuses them.
+/// `path` is only for messages. Raises `ParseError`.
+#[pyfunction]
+#[pyo3(signature = (text, strict = false, *, path = None))]
+pub fn parse(text: &Bound<'_, PyAny>, strict: bool, path: Option<String>) -> PyResult<Module> {
+    only(text, path, |text| parser::parse(text, Options { strict, ..Options::default() }))
+}
+
+/// Parses a text that holds any number of modules, into a list.
+#[pyfunction]
+#[pyo3(signature = (text, strict = false, *, path = None))]
+pub fn parse_all(text: &Bound<'_, PyAny>, strict: bool, path: Option<String>) -> PyResult<Vec<Module>> {
+    let (source, all) = read(text, path.as_deref(), |text| {
+        parser::parse_all(text, Options { strict, ..Options::default() })
+    })?;
+    warn(text.py(), &source, path.as_deref(), &all)?;
+    Ok(several(source, all, path))
+}
+
+/// Parses one instruction, named or canonical, into a module whose parameters are its operands.
+#[pyfunction]
+#[pyo3(signature = (text, strict = false))]
+pub fn parse_op(text: &Bound<'_, PyAny>, strict: bool) -> PyResult<Module> {
+    only(text, None, |text| parser::parse_instruction(text, Options { strict, ..Options::default() }))
+}
+
+/// Parses a shape, such as `f32[2,3]{1,0}`.
+#[pyfunction]
+pub fn parse_shape(text: &Bound<'_, PyAny>) -> PyResult<Shape> {
+    read(text, None, parser::parse_shape).map(|(_, shape)| Shape(shape))
+}
+
+/// Stored pickles call this by name, so it must stay.
+#[pyfunction]
+#[pyo3(name = "_unpickle")]
+pub fn unpickle(
+    version: u32,
+    text: &Bound<'_, PyAny>,
+    path: Option<String>,
+    position: Option<usize>,
+) -> PyResult<Module> {
+    if version != PICKLE_VERSION {
+        return Err(PyValueError::new_err(format!(
+            "this module was pickled in format {version}, by a newer hlofast"
+        )));
+    }
+    let (source, all) = read(text, path.as_deref(), |text| match position {
+        Some(_) => parser::parse_all(text, Options::default()),
+        None => parser::parse(text, Options::default()).map(|parsed| vec![parsed]),
+    })?;
+    several(source, all, path)
+        .into_iter()
+        .nth(position.unwrap_or(0))
+        .ok_or_else(|| PyValueError::new_err("the pickle is damaged"))
+}

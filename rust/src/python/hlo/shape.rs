@@ -1,0 +1,120 @@
+//! `Shape`.
+
+use pyo3::prelude::*;
+use pyo3::types::{PyString, PyTuple};
+
+use super::printing::options_of;
+use super::values::{make, tuple_of};
+use crate::ir::shape::{Dim, UNBOUNDED};
+use crate::ir::{self, Array};
+use crate::python::text::to_str;
+use crate::schema::ElementType;
+
+/// An array, token or tuple type. Shapes are equal when they print alike, layouts included.
+#[pyclass(frozen, eq, hash, module = "hlofast")]
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Shape(pub ir::Shape);
+
+impl Shape {
+    fn dims(&self) -> &[Dim] {
+        self.0.array().map_or(&[], |array| &array.dims)
+    }
+}
+
+fn bounded(size: i64) -> Option<i64> {
+    (size != UNBOUNDED).then_some(size)
+}
+
+#[pymethods]
+impl Shape {
+    /// Such as "f32", "pred", "token" or "tuple".
+    #[getter]
+    fn element_type(&self) -> &'static str {
+        self.0.array().map_or("tuple", |array| array.element.name())
+    }
+
+    /// The size of each dimension: the bound for `<=8`, and None for `?`.
+    #[getter]
+    fn dimensions<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.dims().iter().map(|dim| bounded(dim.size)))
+    }
+
+    /// Whether each dimension is `<=N` or `?`.
+    #[getter]
+    fn dynamic_dimensions<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.dims().iter().map(|dim| dim.is_dynamic))
+    }
+
+    /// An array's `Layout`, row-major unless written; None for a tuple or a token.
+    #[getter]
+    fn layout<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let Some(array) = self.0.array().filter(|array| array.holds_elements()) else { return Ok(None) };
+        let details = array.layout.details();
+        let fields = (
+            PyTuple::new(py, &array.layout.minor_to_major)?,
+            tuple_of(py, &details.tiles, |tile| PyTuple::new(py, tile.iter().copied().map(bounded)))?,
+            details.memory_space,
+            details.element_bits,
+            details.tail_padding,
+            tuple_of(py, &details.splits, |(dimension, indices)| {
+                Ok((*dimension, PyTuple::new(py, indices)?))
+            })?,
+            details.index_type.map(ElementType::name),
+            details.pointer_type.map(ElementType::name),
+            details.metadata_prefix_bytes,
+        );
+        make(py, "Layout", fields).map(Some)
+    }
+
+    /// A tuple's elements; empty for other shapes.
+    #[getter]
+    fn tuple_shapes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        PyTuple::new(py, self.0.elements().unwrap_or_default().iter().cloned().map(Self))
+    }
+
+    /// Whether it is a tuple.
+    #[getter]
+    fn is_tuple(&self) -> bool {
+        self.0.elements().is_some()
+    }
+
+    /// Whether it is an array or a scalar.
+    #[getter]
+    fn is_array(&self) -> bool {
+        self.0.array().is_some_and(Array::holds_elements)
+    }
+
+    /// The elements in all its arrays; None with a `?` dimension.
+    #[getter]
+    fn element_count(&self) -> Option<i64> {
+        self.0.total(Array::element_count)
+    }
+
+    /// The bytes in all its arrays, without the padding of tiles; None with a `?` dimension.
+    #[getter]
+    fn byte_size(&self) -> Option<i64> {
+        self.0.total(Array::byte_size)
+    }
+
+    /// The text that XLA prints for this shape.
+    #[pyo3(signature = (options = None))]
+    fn to_string<'py>(
+        &self,
+        py: Python<'py>,
+        options: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyString>> {
+        Ok(to_str(py, self.0.write(&mut Vec::new(), options_of(options)?.include_layout_in_shapes)))
+    }
+
+    fn __str__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
+        self.to_string(py, None)
+    }
+
+    fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
+        Ok(format!("<Shape {}>", self.__str__(py)?))
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
+        (py.import("hlofast._core")?.getattr("parse_shape")?, (self.__str__(py)?,)).into_pyobject(py)
+    }
+}

@@ -1,0 +1,11 @@
+//! The tables that say what HLO is: element types, opcodes, their attributes, and old spellings.
+
+pub mod attributes;
+pub mod dialects;
+mod element;
+pub mod enums;
+mod opcodes;
+
+pub use attributes::{Key, Presence, Row, Type};
+pub use element::{ElementType, FloatFormat, Kind, NonFinite};
+pub use opcodes::{Arity, Opcode};

@@ -1,0 +1,46 @@
+"""The child process of `oracle.py`: answers pickled questions with jaxlib."""
+
+import pickle
+import sys
+
+from jaxlib import _hlo
+
+
+def _options(preset, changes):
+    options = _hlo.HloPrintOptions() if preset == "default" else getattr(_hlo.HloPrintOptions, preset)()
+    for name, value in changes.items():
+        setattr(options, name, value)
+    return options
+
+
+def printed(text, settings):
+    module = _hlo.hlo_module_from_text(text)
+    return [module.to_string(_options(*setting)) for setting in settings]
+
+
+def instruction_texts(text):
+    computations = _hlo.hlo_module_from_text(text).computations()
+    return sorted(each.to_string() for computation in computations for each in computation.instructions())
+
+
+def graph(text):
+    def describe(each):
+        return each.name, each.opcode.name, str(each.shape), [operand.name for operand in each.operands()]
+
+    computations = _hlo.hlo_module_from_text(text).computations()
+    return {each.name: sorted(map(describe, each.instructions())) for each in computations}
+
+
+def opcodes():
+    return list(_hlo.HloOpcode.__members__)
+
+
+if __name__ == "__main__":
+    while sys.stdin.buffer.peek(1):
+        question, arguments = pickle.load(sys.stdin.buffer)
+        try:
+            answer = True, globals()[question](*arguments)
+        except Exception as error:
+            answer = False, str(error)
+        pickle.dump(answer, sys.stdout.buffer)
+        sys.stdout.buffer.flush()

@@ -1,0 +1,71 @@
+"""Asks jaxlib for the right answer. It runs in a child process, since bad input can abort it."""
+
+import atexit
+import pickle
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from support import needs
+
+PRESETS = ("default", "canonical", "fingerprint", "short_parsable")
+_child = None
+
+
+class Refused(Exception):
+    """jaxlib raised an error, or aborted."""
+
+
+def ask(question, *arguments):
+    """The result of the function `question` in `jaxlib_child.py`."""
+    global _child
+    if _child is None:
+        needs.jaxlib()
+        script = Path(__file__).with_name("jaxlib_child.py")
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        _child = subprocess.Popen([sys.executable, script], **pipes)
+    try:
+        pickle.dump((question, arguments), _child.stdin)
+        _child.stdin.flush()
+        succeeded, answer = pickle.load(_child.stdout)
+    except EOFError:
+        _stop()
+        raise Refused("jaxlib aborted") from None
+    if not succeeded:
+        raise Refused(answer)
+    return answer
+
+
+@atexit.register
+def _stop():
+    global _child
+    if _child is not None:
+        _child.kill()
+        _child.communicate()
+        _child = None
+
+
+def printed(text, preset="default", **changes):
+    """The text that jaxlib prints, under a preset with some options changed."""
+    return ask("printed", text, [(preset, changes)])[0]
+
+
+def graph(text):
+    """For each computation, its name and its instructions' (name, opcode, shape, operand names)."""
+    return ask("graph", text)
+
+
+def accepts(text):
+    try:
+        graph(text)
+    except Refused:
+        return False
+    return True
+
+
+def without_invented_constants(theirs, ours):
+    """jaxlib's text with `{...}` on the lines where ours has it, since XLA invents elided values."""
+    lines = zip(theirs.split("\n"), ours.split("\n"), strict=True)
+    elide = re.compile(r"constant\((\{[^=]*?(=\d+\*/[^=]*?)*\}|[01])\)(?=, \w+=|$)").sub
+    return "\n".join(elide("constant({...})", a, 1) if "constant({...})" in b else a for a, b in lines)
