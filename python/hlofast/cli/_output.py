@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Iterable, Sequence
 
@@ -61,3 +62,16 @@ def shortened(text: str, width: int) -> str:
     """At most `width` characters: both ends of the text, without its middle."""
     head = (width - 3) // 2
     return text if len(text) <= width else f"{text[:head]}...{text[head + 3 - width :]}"
+
+
+def shape_cell(shape: object) -> str:
+    """A shape without its layouts, short enough for a table."""
+    return shortened(re.sub(r"\{.*?\}|/\*.*?\*/", "", str(shape)), 40)
+
+
+def source_cell(source: Sequence[tuple[str, int, str]]) -> str | None:
+    """The innermost frame, with the end of a long path."""
+    if not source:
+        return None
+    file, line, _ = source[0]
+    return f"{file if len(file) <= 48 else '...' + file[-45:]}:{line}"

@@ -21,7 +21,7 @@ def shard_shape(sharding: Sharding, shape: Shape | Sequence[int]) -> tuple[Any, 
     For a tuple shape the result has one such entry per leaf.
     """
     if isinstance(shape, Shape) and shape.is_tuple:
-        leaves = _leaves(shape)
+        leaves = leaves_of(shape)
         elements = sharding.elements if isinstance(sharding, TupleSharding) else (sharding,) * len(leaves)
         if len(elements) != len(leaves) and (leaves or len(elements) > 1):
             raise ShardingError(f"the sharding has {len(elements)} elements for {len(leaves)} leaves")
@@ -51,20 +51,20 @@ def device_slices(
             raise ShardingError(f"{sharding} does not say how many devices there are; give num_devices")
         _devices.check_listable(total)
         devices = tuple(range(total))
-    pieces = product(*(cuts(size, count) for size, count in zip(sizes, tiles, strict=True)))
+    pieces = product(*(_cuts(size, count) for size, count in zip(sizes, tiles, strict=True)))
     holders = _devices.runs(devices, len(devices) // prod(tiles))
     held = {device: piece for piece, group in zip(pieces, holders, strict=True) for device in group}
     return dict(sorted(held.items()))
 
 
-def cuts(size: int, count: int) -> list[slice]:
+def _cuts(size: int, count: int) -> list[slice]:
     if count == 1:
         return [slice(None)]
     step = -(-size // count)
     return [slice(min(i * step, size), min((i + 1) * step, size)) for i in range(count)]
 
 
-def _leaves(shape: Shape) -> list[Shape]:
+def leaves_of(shape: Shape) -> list[Shape]:
     leaves, pending = [], [shape]
     while pending:
         current = pending.pop()

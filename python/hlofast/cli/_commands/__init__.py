@@ -7,5 +7,12 @@ raises is shown as the user's mistake.
 
 COMMANDS = {
     "stats": "Sizes, the opcode histogram and the largest computations of a dump",
+    "ls": "The modules and stages in a dump folder",
+    "collectives": "Which collectives move the most, and how often they run",
+    "top": "The largest tensors, with the Python lines that made them",
+    "flops": "Where the FLOPs go, by scope or by source line",
+    "diff": "What differs between two dumps, whatever their names",
+    "history": "The passes at which an instruction appeared, changed or vanished",
+    "table": "Write every instruction of a folder to a Parquet file",
     "sharding": "Explain a sharding, draw its devices, or merge it with another",
 }

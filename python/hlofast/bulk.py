@@ -1,0 +1,165 @@
+"""Loads many files, or maps a function over them, in parallel and in bounded memory."""
+
+from __future__ import annotations
+
+import os
+import sys
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Literal, TypeVar, overload
+
+from hlofast import _pools
+from hlofast._core import Module
+from hlofast._errors import ParseError
+from hlofast.dumps import DumpFolder
+from hlofast.io import load
+
+__all__ = ["Failure", "SkippedFileWarning", "load_many", "map"]
+
+_T = TypeVar("_T")
+_Path = str | os.PathLike[str]
+_OnError = Literal["raise", "skip", "return"]
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Stands in for the result of a file that could not be loaded, or on which the function raised."""
+
+    path: str
+    error: Exception
+
+    def __str__(self) -> str:
+        if isinstance(self.error, ParseError) and self.error.path == self.path:
+            return str(self.error)
+        return f"{self.path}: {getattr(self.error, 'strerror', None) or repr(self.error)}"
+
+
+class SkippedFileWarning(UserWarning):
+    """A file was left out, as `on_error="skip"` asks."""
+
+
+@overload
+def map(
+    function: Callable[[Module], _T],
+    paths: Iterable[_Path] | _Path,
+    *,
+    on_error: Literal["raise", "skip"] = ...,
+    **options: Any,
+) -> Generator[_T, None, None]: ...
+@overload
+def map(
+    function: Callable[[Module], _T], paths: Iterable[_Path] | _Path, *, on_error: _OnError, **options: Any
+) -> Generator[_T | Failure, None, None]: ...
+def map(  # type: ignore[misc]
+    function: Callable[[Module], _T],
+    paths: Iterable[_Path] | _Path,
+    *,
+    on_error: _OnError = "raise",
+    workers: int | None = None,
+    processes: bool = False,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+    strict: bool = False,
+) -> Generator[_T | Failure, None, None]:
+    """Yields `function(module)` for each file, in order. Work starts with the first `next`.
+
+    `paths` holds paths, fsspec URLs or stages, or is one folder. At most `2 * workers` files are in hand
+    at a time, and `workers` is by default the number of cores.
+
+    The work runs on threads, which parse in parallel but take turns to run Python. For a function that
+    does much in Python, pass `processes=True` or any `executor`; it and its results must then pickle.
+
+    `on_error` is "raise"; "skip", which warns and goes on; or "return", which yields a `Failure`.
+    `progress` shows a bar on standard error, by default if that is a terminal.
+    """
+    if on_error not in ("raise", "skip", "return"):
+        raise ValueError(f"on_error is 'raise', 'skip' or 'return', not {on_error!r}")
+    if workers is not None and workers < 1:
+        raise ValueError(f"workers must be at least 1, not {workers}")
+    if processes and executor:
+        raise ValueError("give either processes=True or an executor")
+    files = DumpFolder(paths) if isinstance(paths, str | os.PathLike) else paths
+    count = workers or _cores()
+    pool = nullcontext(executor) if executor else (_pools.processes if processes else _pools.threads)(count)
+    bar = (
+        _progress_bar(files) if (sys.stderr.isatty() if progress is None else progress) else nullcontext(None)
+    )
+    return _results(_Task(function, strict), iter(files), pool, 2 * count, on_error, bar)
+
+
+def load_many(paths: Iterable[_Path] | _Path, **options: Any) -> Generator[Module, None, None]:
+    """Yields the module of each file, in order, parsing ahead on all cores. It takes `map`'s options."""
+    return map(_itself, paths, **options)
+
+
+def _itself(module: Module) -> Module:
+    return module
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+@dataclass(frozen=True)
+class _Task:
+    function: Callable[[Module], Any]
+    strict: bool
+
+    def __call__(self, path: str) -> Any:
+        return self.function(load(path, self.strict))
+
+
+def _results(
+    task: _Task,
+    files: Iterator[_Path],
+    pool: AbstractContextManager[Executor],
+    window: int,
+    on_error: _OnError,
+    bar: AbstractContextManager[Callable[[], None] | None],
+) -> Generator[Any, None, None]:
+    pending: deque[tuple[str, Future[Any]]] = deque()
+    with pool as executor, bar as advance:
+        try:
+            while True:
+                for file in islice(files, window - len(pending)):
+                    pending.append((os.fspath(file), executor.submit(task, os.fspath(file))))
+                if not pending:
+                    return
+                yield from _outcome(*pending[0], on_error)
+                pending.popleft()
+                if advance:
+                    advance()
+        finally:
+            for _, future in pending:
+                future.cancel()
+
+
+def _outcome(path: str, future: Future[Any], on_error: _OnError) -> list[Any]:
+    try:
+        return [future.result()]
+    except Exception as error:
+        if on_error == "raise" or isinstance(error, BrokenExecutor):
+            error.add_note(f"while working on {path}")
+            raise
+        if on_error == "return":
+            # The traceback's frames would keep the file's text alive for as long as the failure.
+            return [Failure(path, error.with_traceback(None))]
+        warnings.warn(f"skipped {Failure(path, error)}", SkippedFileWarning, stacklevel=3)
+        return []
+
+
+@contextmanager
+def _progress_bar(files: Iterable[_Path]) -> Iterator[Callable[[], None]]:
+    from rich.console import Console
+    from rich.progress import MofNCompleteColumn, Progress
+
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        job = bar.add_task("Reading", total=len(files) if isinstance(files, Sized) else None)
+        yield lambda: bar.advance(job)
