@@ -1,6 +1,9 @@
 """Fresh dumps from JAX: varied programs, before and after optimisation, as text and as protos."""
 
+import atexit
 import functools
+import shutil
+import tempfile
 from pathlib import Path
 
 from support import needs
@@ -156,3 +159,11 @@ def fresh_dump_folder(folder, programs=tuple(PROGRAMS), *, passes=None, protos=T
     for name in programs:
         lowered(name).compile(options)
     return Path(folder)
+
+
+@functools.cache
+def pass_dumps():
+    """A dump folder of the transformer and the collectives after every pass, shared by all tests."""
+    folder = tempfile.mkdtemp(prefix="hlofast-dumps-")
+    atexit.register(shutil.rmtree, folder)
+    return fresh_dump_folder(folder, ("transformer", "collectives"), passes=".*")

@@ -10,10 +10,10 @@ from hlofast._values import WindowDimension
 
 # XLA counts exp, tanh, sqrt and their kin apart, as transcendentals, and not as FLOPs.
 _ONE_PER_ELEMENT = """
-    abs add and ceil clamp compare complex convert count-leading-zeros divide floor imag is-finite maximum
-    minimum mulhi multiply negate not or popcnt real reduce-precision remainder round-nearest-afz
-    round-nearest-even select shift-left shift-right-arithmetic shift-right-logical sign stochastic-convert
-    subtract xor all-reduce all-reduce-start
+    abs add and bitcast-convert ceil clamp compare complex convert count-leading-zeros divide floor imag
+    is-finite maximum minimum mulhi multiply negate not or popcnt real reduce-precision remainder
+    round-nearest-afz round-nearest-even select shift-left shift-right-arithmetic shift-right-logical sign
+    stochastic-convert subtract xor all-reduce all-reduce-start
 """
 _MAX_WINDOW_STEPS = 1 << 22
 
@@ -157,10 +157,11 @@ def _select_and_scatter(instruction: Instruction) -> tuple[int, int]:
 
 _RULES: dict[str, Callable[[Instruction], int]] = {
     **dict.fromkeys(_ONE_PER_ELEMENT.split(), lambda i: _elements(i.shape)),
-    **dict.fromkeys(("dot", "ragged-dot", "scaled-dot"), _dot),
+    **dict.fromkeys(("dot", "dot-general", "ragged-dot", "scaled-dot"), _dot),
     "convolution": lambda i: _convolution(i, _operand(i), _operand(i, 1), i.shape),
     "custom-call": lambda i: library_flops(i) or 0,
     "fft": _fft,
+    "fma": lambda i: 2 * _elements(i.shape),
     "sort": _sort,
     "cholesky": lambda i: _sizes(_operand(i))[-1] * _elements(_operand(i)) // 3,
     "triangular-solve": lambda i: 2 * _sizes(_operand(i))[-1] * _elements(_operand(i, 1)),

@@ -10,6 +10,7 @@ import sys
 import warnings
 from collections.abc import Sequence
 
+from hlofast._core import __version__
 from hlofast.cli._commands import COMMANDS
 from hlofast.cli._output import FAILED, complain
 
@@ -62,9 +63,7 @@ def _run(words: list[str]) -> int:
                 return int(command.run(options.parse_args(words[1:])))
 
     if parser.parse_args(words).version:
-        from importlib.metadata import version
-
-        print("hlofast", version("hlofast"))
+        print("hlofast", __version__)
         return 0
     parser.print_help(sys.stderr)
     return FAILED

@@ -1,0 +1,57 @@
+"""Tables hold what the views hold, and a folder streams into Parquet that DuckDB can query."""
+
+import duckdb
+import pytest
+from pyarrow import parquet
+
+import hlofast
+from hlofast import tables
+from support import jax_dumps, needs
+
+
+@pytest.mark.parametrize("name", ["train_step.hlo", "train_step_unoptimised.hlo"])
+def test_each_row_says_what_its_instruction_says(name):
+    module = hlofast.load(needs.ROOT / "examples" / name)
+    table = module.to_arrow()
+    table.validate(full=True)
+    assert table.to_pylist() == [
+        {
+            "computation": each.computation.name,
+            "name": each.name,
+            "opcode": each.opcode,
+            "shape": str(each.shape),
+            "bytes": each.shape.byte_size,
+            "operands": [operand.name for operand in each.operands],
+            "sharding": each.sharding and str(each.sharding),
+            "op_name": each.metadata.op_name or None,
+            "source_file": each.source[0].file if each.source else None,
+            "source_line": each.source[0].line if each.source else None,
+        }
+        for each in module.instructions
+    ]
+
+
+def test_odd_values_make_a_valid_table():
+    table = hlofast.parse('e { p = f32[?] parameter(0), metadata={op_name="\\377=1+1"} }').to_arrow()
+    table.validate(full=True)
+    assert table["bytes"].to_pylist() == [None]
+    assert table["op_name"][0].as_py().endswith("=1+1")
+
+
+def test_duckdb_finds_the_collectives_of_each_stage(tmp_path):
+    stages = hlofast.DumpFolder(jax_dumps.pass_dumps()).select("jit_collectives")
+    output = tmp_path / "out.parquet"
+    assert tables.write_parquet(stages, output) == sum(len(stage.load().instructions) for stage in stages)
+    assert parquet.read_metadata(output).metadata[b"hlofast.schema_version"] == b"1"
+    query = f"SELECT file, module, step, pass_name, sum(bytes) FROM '{output}'"
+    query += " WHERE opcode = 'all-gather' GROUP BY ALL"
+    expected = {(str(stage.path), stage.module, stage.step, stage.pass_name, 32 * 16 * 4) for stage in stages}
+    assert set(duckdb.sql(query).fetchall()) == expected
+
+
+def test_a_bad_file_leaves_no_output(tmp_path):
+    (tmp_path / "a.hlo").write_text("e { p = f32[] parameter(0) }")
+    (tmp_path / "b.hlo").write_text("e {")
+    with pytest.raises(hlofast.ParseError, match=r"b\.hlo"):
+        tables.write_parquet(tmp_path, tmp_path / "out.parquet")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.hlo", "b.hlo"]
