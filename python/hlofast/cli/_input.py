@@ -7,7 +7,7 @@ import re
 import sys
 
 from hlofast import _files
-from hlofast._core import Module
+from hlofast._core import Module, parse_all
 from hlofast.io import _decode, load
 
 _MLIR_START = re.compile(
@@ -48,3 +48,13 @@ def read_module(path: str, strict: bool = False) -> Module:
         return load(path, strict)
     data = read_bytes(path)
     return _decode(data, "<stdin>.mlir" if _MLIR_START.match(data) else "<stdin>", strict)
+
+
+def read_modules(path: str, strict: bool = False) -> list[Module]:
+    """As `read_module`, for commands that also take HLO text with several modules."""
+    if _files.split_compression(path)[0].endswith((".pb", ".mlir")):
+        return [load(path, strict)]
+    data, name = read_bytes(path), "<stdin>" if path == "-" else path
+    if path == "-" and _MLIR_START.match(data):
+        return [_decode(data, "<stdin>.mlir", strict)]
+    return parse_all(data, strict, path=name)

@@ -6,22 +6,17 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 
+from hlofast._text import harmless as harmless
+from hlofast._text import harmless_lines
+from hlofast._text import shortened as shortened
+
 # Exit codes: the command answered; its answer is "no" or "they differ"; it could not answer.
 OK, NEGATIVE, FAILED = 0, 1, 2
-
-_BIDI_CONTROLS = (*range(0x202A, 0x202F), *range(0x2066, 0x206A))
-_IN_CELLS = {code: ascii(chr(code))[1:-1] for code in (*range(0x20), *range(0x7F, 0xA0), *_BIDI_CONTROLS)}
-_IN_TEXT = {code: escape for code, escape in _IN_CELLS.items() if chr(code) not in "\n\t"}
-
-
-def harmless(text: str) -> str:
-    """Text on one line, with every character that a terminal would act on spelled as an escape."""
-    return text if text.isprintable() else text.translate(_IN_CELLS)
 
 
 def say(text: object = "") -> None:
     """Prints text that may span lines and come from a dump."""
-    print(str(text).translate(_IN_TEXT))
+    print(harmless_lines(str(text)))
 
 
 def complain(problem: object) -> None:
@@ -29,7 +24,7 @@ def complain(problem: object) -> None:
         problem = f"{problem.filename}: {problem.strerror}"
     elif isinstance(problem, FileNotFoundError) and not problem.strerror:
         problem = f"{problem}: No such file or directory"
-    print(f"hlofast: {problem}".translate(_IN_TEXT), file=sys.stderr)
+    print(harmless_lines(f"hlofast: {problem}"), file=sys.stderr)
 
 
 def print_json(value: object) -> None:
@@ -56,12 +51,6 @@ def print_rest(total: int, shown: int, what: str) -> None:
     """Says how many rows `--limit` left out, if any."""
     if total > shown:
         print(f"... and {total - shown:,} more {what} (-n 0 shows all)")
-
-
-def shortened(text: str, width: int) -> str:
-    """At most `width` characters: both ends of the text, without its middle."""
-    head = (width - 3) // 2
-    return text if len(text) <= width else f"{text[:head]}...{text[head + 3 - width :]}"
 
 
 def shape_cell(shape: object) -> str:

@@ -14,5 +14,8 @@ COMMANDS = {
     "diff": "What differs between two dumps, whatever their names",
     "history": "The passes at which an instruction appeared, changed or vanished",
     "table": "Write every instruction of a folder to a Parquet file",
+    "show": "One instruction with its operands, users and source lines, as text or a graph",
+    "check": "Report the faults in dumps: syntax, shapes, signatures, layouts and shardings",
+    "fmt": "Print a dump as XLA would, under one of its presets",
     "sharding": "Explain a sharding, draw its devices, or merge it with another",
 }

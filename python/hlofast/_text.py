@@ -1,0 +1,22 @@
+"""Makes text from a dump fit to show: short enough, and with nothing that a terminal would act on."""
+
+_BIDI_CONTROLS = (*range(0x202A, 0x202F), *range(0x2066, 0x206A))
+_UNSAFE = (*range(0x20), *range(0x7F, 0xA0), *_BIDI_CONTROLS, 0xFFFE, 0xFFFF)
+_ON_ONE_LINE = {code: ascii(chr(code))[1:-1] for code in _UNSAFE}
+_ON_LINES = {code: escape for code, escape in _ON_ONE_LINE.items() if chr(code) not in "\n\t"}
+
+
+def harmless(text: str) -> str:
+    """Text on one line, with every character that a terminal would act on spelled as an escape."""
+    return text if text.isprintable() else text.translate(_ON_ONE_LINE)
+
+
+def harmless_lines(text: str) -> str:
+    """As `harmless`, keeping line ends and tabs."""
+    return text.replace("\r\n", "\n").translate(_ON_LINES)
+
+
+def shortened(text: str, width: int) -> str:
+    """At most `width` characters: both ends of the text, without its middle."""
+    head = (width - 3) // 2
+    return text if len(text) <= width else f"{text[:head]}...{text[head + 3 - width :]}"

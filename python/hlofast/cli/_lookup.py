@@ -1,0 +1,20 @@
+"""Finds the instruction or computation that a command line names."""
+
+from __future__ import annotations
+
+import argparse
+
+from hlofast._core import Computation, Instruction, Module
+from hlofast._names import find_named
+
+
+def add_name(parser: argparse.ArgumentParser) -> None:
+    about = "an instruction or a computation; COMPUTATION/INSTRUCTION where several have the name"
+    parser.add_argument("name", metavar="NAME", help=about)
+
+
+def named(module: Module, name: str) -> Instruction | Computation:
+    try:
+        return find_named(module, name)
+    except KeyError as error:
+        raise ValueError(error.args[0]) from None
