@@ -70,6 +70,7 @@ def test_the_llama_8b_dumps_differ_in_a_screenful_and_not_from_a_renamed_copy():
         ("channel_id=1", "channel_id=9", []),
         ('{"tile":1,"other":2}', '{"other":2, "tile":1}', []),
         ("<=[2]", "0,1", []),
+        ("HloModule m", "HloModule m, num_partitions=1, is_scheduled=false", []),
         ("[8,4]", "[16,4]", ["7 shapes: 8 -> 16"]),
         (
             "m2 = f32[8,4]{1,0}",
@@ -121,6 +122,12 @@ def test_a_cloned_reducer_is_no_change_but_an_altered_clone_is():
 def test_a_change_deep_inside_a_large_constant_is_found():
     text = "e { c = s32[20] constant({%s}) }" % ", ".join(map(str, range(20)))  # noqa: UP031
     assert changes(text, text.replace("17", "71")) == ["1 constant: values -> other values"]
+    assert changes(text, "e { c = s32[20] constant({...}) }") == []
+
+
+def test_the_computation_behind_async_sugar_is_compared():
+    text = "e { p = f32[] parameter(0) s = ((f32[]), f32[]) sine-start(p) d = f32[] sine-done(s) }"
+    assert changes(text, text.replace("sine", "cosine")) == ["1 opcode: sine -> cosine"]
 
 
 def test_an_edit_at_the_start_of_a_long_chain_needs_no_recursion():

@@ -34,6 +34,15 @@ def test_a_product_is_followed_from_the_first_stage_into_its_fusion(stages):
     assert back == events
 
 
+@pytest.mark.parametrize("opcode", ["dot", "exponential", "scatter"])
+def test_work_that_survives_is_followed_to_distinct_ends(stages, opcode):
+    """These pass through inlining, which changes op_names, and through rewrites that move the metadata."""
+    ends = [analysis.history(stages, each)[-1] for each in stages[0].load().find(opcode=opcode)]
+    assert {event.kind for event in ends} == {"changed"}
+    assert all(f" {opcode}(" in event.text for event in ends)
+    assert len({event.name for event in ends}) == len(stages[-1].load().find(opcode=opcode))
+
+
 def test_a_call_vanishes_when_it_is_inlined(stages):
     call = stages[0].load().find(opcode="call")[0]
     last = analysis.history(stages, call)[-1]

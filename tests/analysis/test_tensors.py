@@ -35,3 +35,17 @@ def test_a_tensor_names_the_python_line_that_made_it():
     tanh = next(row for row in analysis.largest_tensors(module, None) if row.instruction.opcode == "tanh")
     assert tanh.bytes == 64 * 512 * 4
     assert "jnp.tanh" in lines[tanh.source[0].line - 1]
+
+
+def test_a_tensor_in_a_called_function_takes_the_scope_and_source_of_the_call():
+    module = hlofast.parse("""
+        f { p = f32[4] parameter(0) n = f32[4] negate(p), metadata={op_name="neg"} }
+        e { x = f32[4] parameter(0)
+            y = f32[4] call(x), to_apply=f,
+                metadata={op_name="jit(e)/jit(f)" source_file="a.py" source_line=3} }""")
+    made = analysis.largest_tensors(module)[1]
+    assert (made.instruction.name, made.op_name, made.source[0][:2]) == (
+        "n",
+        "jit(e)/jit(f)/neg",
+        ("a.py", 3),
+    )

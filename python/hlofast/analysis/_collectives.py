@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hlofast._core import Instruction, Module, Shape
+from hlofast._values import Frame
+from hlofast.analysis._origins import Origins
 from hlofast.analysis._walk import Visit, computation_runs
 from hlofast.sharding._groups import COLLECTIVES, group_size
 
@@ -24,6 +26,8 @@ class Collective(Visit):
     shape: Shape
     bytes: int | None
     group_size: int | None
+    source: tuple[Frame, ...]
+    op_name: str
 
     @property
     def total_bytes(self) -> int | None:
@@ -37,7 +41,7 @@ def collectives(module: Module) -> list[Collective]:
     An async pair is one row, at its start; a send and recv between devices is one, at the recv.
     """
     reached = computation_runs(module)
-    rows = []
+    rows, origins = [], Origins()
     for instruction in module.find(opcode=_OPCODES):
         if instruction.attrs.get("is_host_transfer"):
             continue
@@ -48,7 +52,16 @@ def collectives(module: Module) -> list[Collective]:
             if runs := reached.get(place.computation):
                 size = 2 if opcode == "recv" else group_size(instruction)
                 rows.append(
-                    Collective(place, *runs, opcode.removesuffix("-start"), shape, shape.byte_size, size)
+                    Collective(
+                        place,
+                        *runs,
+                        opcode.removesuffix("-start"),
+                        shape,
+                        shape.byte_size,
+                        size,
+                        origins.source(place),
+                        origins.op_name(place),
+                    )
                 )
     return sorted(rows, key=lambda row: row.instruction._index)
 

@@ -174,7 +174,7 @@ _APPLICATIONS: dict[str, Callable[[Instruction], tuple[int, ...]]] = {
     "reduce-window": _reduce_window,
     "select-and-scatter": _select_and_scatter,
     "scatter": lambda i: (_elements(_operand(i, len(i.operands) // 2 + 1)),),
-    "scan": lambda i: (_elements(_operand(i, 1)),),
+    "scan": lambda i: (_elements(_operand(i, min(1, len(i.operands) - 1))),),
 }
 
 COSTED_OPCODES = frozenset(_RULES) | frozenset(_APPLICATIONS)

@@ -15,7 +15,8 @@ from hlofast.analysis._traits import Difference, differences, keyed_differences
 Pair = tuple[Instruction | None, Instruction | None]
 
 _NUMBER = re.compile(r"(\d+)")
-_SHOWN_LENGTH = 100
+_SHOWN_LENGTH = 84
+_HEADER_DEFAULTS = {"num_partitions": 1, "replica_count": 1}
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,14 +177,14 @@ def _out_of_order(pairs: list[tuple[Node, Node]]) -> list[tuple[Node, Node]]:
 def _arrow(difference: Difference) -> str:
     """Both sides; long ones from just before where they first differ."""
     _, before, after = difference
-    if max(len(before), len(after)) <= _SHOWN_LENGTH // 2:
+    if len(before) + len(after) <= _SHOWN_LENGTH:
         return f"{before} -> {after}"
     same = next(
         (i for i, (x, y) in enumerate(zip(before, after, strict=False)) if x != y),
         min(len(before), len(after)),
     )
     start = same - 12 if same > 24 else 0
-    end = start + _SHOWN_LENGTH // 2 - 6
+    end = start + max(_SHOWN_LENGTH // 2, _SHOWN_LENGTH - min(len(before), len(after))) - 6
     return " -> ".join(
         "..." * bool(start) + text[start:end] + "..." * (len(text) > end) for text in (before, after)
     )
@@ -212,7 +213,7 @@ def _header(module: Module, with_layout: bool) -> dict[str, str]:
     for key, value in module.attrs.items():
         if isinstance(value, Mapping):
             header |= {f"{key}.{name}": str(entry) for name, entry in value.items()}
-        elif key != "entry_computation_layout" and value is not False:
+        elif key != "entry_computation_layout" and value != _HEADER_DEFAULTS.get(key, False):
             header[key] = str(value)
     if with_layout:
         entry = module.entry

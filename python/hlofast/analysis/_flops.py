@@ -8,13 +8,13 @@ from typing import Literal
 
 from hlofast._core import Computation, Instruction, Module
 from hlofast.analysis._costs import COSTED_OPCODES, library_flops, own_flops
-from hlofast.analysis._origins import op_name_of, scopes, source_line, source_of
+from hlofast.analysis._origins import MAX_PREFIX_LENGTH, op_name_of, scopes, source_line, source_of, under
 from hlofast.analysis._walk import Runs, callee_runs, calls_by_computation, computation_runs
 
 Key = Literal["scope", "op_name", "source", "opcode"]
 
-# A function that is called from more scopes than this, or nested deeper, keeps its own relative names.
-_MAX_PREFIXES, _MAX_PREFIX_LENGTH = 1024, 2000
+# A function that is called from more scopes than this keeps its own relative names.
+_MAX_CONTEXTS = 1024
 _MARKER_TARGETS = ("Sharding", "SPMD", "xla.sdy.", "MoveTo", "annotate_device_placement", "LayoutConstraint")
 
 
@@ -50,7 +50,7 @@ def flops_by(
     label = op_name_of if named else _source_label if key == "source" else _opcode_label
     costs = _Costs(module, loops)
     shares: Counter[str] = Counter()
-    # How often each computation runs under each (enclosing call's op_name, enclosing fusion's label).
+    # How often each computation runs under each (enclosing call's op_name, label for the unlabelled).
     contexts: dict[Computation, Counter[tuple[str, str]]] = defaultdict(Counter)
     contexts[module.entry]["", ""] = 1
     for computation in costs.order:
@@ -59,14 +59,14 @@ def flops_by(
             own[label(instruction)] += amount
         for (prefix, fallback), times in contexts.pop(computation, Counter()).items():
             for name, amount in own.items():
-                shares[_under(prefix, name or fallback)] += times * amount
+                shares[under(prefix, name or fallback)] += times * amount
             for caller, callee, runs in costs.calls[computation]:
                 inner = (
-                    _under(prefix, label(caller)) if named and caller.opcode == "call" else prefix,
-                    label(caller) if runs.fused else "",
+                    under(prefix, label(caller)) if named and caller.opcode == "call" else prefix,
+                    (label(caller) or fallback) if runs.fused or key == "source" else "",
                 )
-                crowded = len(contexts[callee]) >= _MAX_PREFIXES and inner not in contexts[callee]
-                contexts[callee][("", "") if crowded or len(inner[0]) > _MAX_PREFIX_LENGTH else inner] += (
+                crowded = len(contexts[callee]) >= _MAX_CONTEXTS and inner not in contexts[callee]
+                contexts[callee][("", "") if crowded or len(inner[0]) > MAX_PREFIX_LENGTH else inner] += (
                     times * runs.times
                 )
 
@@ -99,13 +99,6 @@ def _source_label(instruction: Instruction) -> str:
 
 def _opcode_label(instruction: Instruction) -> str:
     return instruction.opcode
-
-
-def _under(prefix: str, name: str) -> str:
-    """Until a call is inlined, JAX names the instructions of its callee relative to it."""
-    if not prefix or name.startswith(prefix.partition("/")[0] + "/"):
-        return name
-    return f"{prefix}/{name}"
 
 
 class _Costs:

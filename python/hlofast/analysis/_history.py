@@ -8,10 +8,13 @@ from typing import Any, Literal, NamedTuple
 
 from hlofast._core import Instruction, Module
 from hlofast.analysis._matching import pair_by
+from hlofast.analysis._origins import Origins
 from hlofast.analysis._traits import differences, traits_of
 
 # A stage of a `DumpFolder`.
 Stage = Any
+
+_WRAPPERS = ("reshape", "transpose", "bitcast", "convert", "copy", "get-tuple-element")
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,11 +101,12 @@ def _find(
 
 def _by_op_name(module: Module, part: str) -> Instruction | None:
     """The best bearer of an op_name: of that very name, computing a value, and the largest."""
-    bearers = [each for each in module.instructions if part and part in each.metadata.op_name]
+    op_name = Origins().op_name
+    bearers = [each for each in module.instructions if part and part in op_name(each)]
     return max(
         bearers,
         key=lambda each: (
-            each.metadata.op_name == part,
+            op_name(each) == part,
             each.opcode not in ("parameter", "constant", "get-tuple-element", "tuple", "fusion", "bitcast"),
             len(each.operands) > 1,
             each.shape.element_count or 0,
@@ -135,21 +139,35 @@ class _Clues(NamedTuple):
     neighbours: Hashable
 
 
-def _clues(instruction: Instruction) -> _Clues:
-    shape, operands = instruction.shape, instruction.operands
+def _bearer(instruction: Instruction) -> Instruction:
+    """A rewrite hands the metadata to its last instruction, often a reshape of the one that does the work."""
+    bearer = instruction
+    for _ in range(3):
+        if bearer.metadata.op_name or len(users := bearer.users) != 1 or users[0].opcode not in _WRAPPERS:
+            break
+        bearer = users[0]
+    return bearer if bearer.metadata.op_name else instruction
+
+
+def _clues(instruction: Instruction, origins: Origins) -> _Clues:
+    shape, operands, bearer = instruction.shape, instruction.operands, _bearer(instruction)
     return _Clues(
         instruction,
         instruction.opcode,
-        instruction.metadata.op_name,
+        origins.op_name(bearer),
         (shape.element_type, shape.dimensions),
-        instruction.source[:1],
+        origins.source(bearer)[:1],
         instruction._attribute_text() or str(instruction.parameter_number),
         tuple(operand.opcode for operand in operands),
         (
-            tuple((operand.metadata.op_name, operand.shape.dimensions) for operand in operands),
-            frozenset(user.metadata.op_name for user in instruction.users),
+            tuple((origins.op_name(operand), operand.shape.dimensions) for operand in operands),
+            frozenset(map(origins.op_name, instruction.users)),
         ),
     )
+
+
+def _volumes(instruction: Instruction) -> Hashable:
+    return tuple(each.shape.element_count for each in (instruction, *instruction.operands))
 
 
 # From the surest to the weakest. One pass keeps most names, though a few passes hand all out anew.
@@ -163,9 +181,10 @@ _EVIDENCE: list[Callable[[_Clues], Hashable | None]] = [
     lambda c: (c.instruction.name, c.opcode, c.sizes),
     lambda c: (c.opcode, c.op_name, c.source, c.attributes) if c.op_name else None,
     lambda c: (c.opcode, c.op_name, c.source) if c.op_name else None,
-    # Inlining puts the call's op_name in front.
-    lambda c: (c.opcode, c.op_name.rpartition("/")[2], c.sizes, c.source) if c.op_name else None,
-    lambda c: (c.opcode, c.op_name, c.sizes) if c.op_name else None,
+    # Inlining a function with several callers gives each copy its caller's op_name in front, and source.
+    lambda c: (c.opcode, c.op_name.rpartition("/")[2], c.sizes, c.attributes) if c.op_name else None,
+    # Some passes drop the metadata.
+    lambda c: (c.opcode, _volumes(c.instruction)) if len(c.operands) > 1 and c.instruction.attrs else None,
     # A rewrite into another opcode inherits the metadata.
     lambda c: (c.op_name, c.sizes, c.source) if c.op_name and c.operands else None,
 ]
@@ -176,7 +195,10 @@ def _counterpart(instruction: Instruction, other: Module) -> Instruction | None:
 
     Its look-alikes are matched along with it, so that one which vanishes does not take a sibling's place.
     """
-    opcode, op_name = instruction.opcode, instruction.metadata.op_name
+    namesake = other.instructions.get(instruction.name)
+    if namesake and _clues(namesake, Origins())[1:] == _clues(instruction, Origins())[1:]:
+        return namesake
+    opcode, op_name = instruction.opcode, _bearer(instruction).metadata.op_name
 
     def look_alikes(module: Module) -> list[_Clues]:
         kin = [
@@ -184,7 +206,8 @@ def _counterpart(instruction: Instruction, other: Module) -> Instruction | None:
             for each in module.instructions
             if each.opcode == opcode or (op_name and each.metadata.op_name == op_name)
         ]
-        return list(map(_clues, kin))
+        origins = Origins()
+        return [_clues(each, origins) for each in kin]
 
     ours, theirs = look_alikes(instruction.module), look_alikes(other)
     for evidence in _EVIDENCE:

@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import TypeVar
 
 from hlofast._core import Computation, Instruction, Module
-from hlofast.analysis._traits import Traits, traits_of
+from hlofast.analysis._traits import Traits, is_reordering, traits_of
 from hlofast.analysis._walk import calls_by_computation
 
 _T = TypeVar("_T")
@@ -62,7 +62,9 @@ def graphs_of(module: Module, numbers: dict[Hashable, int], scheduled: bool) -> 
     graphs: dict[Computation, Graph] = {}
     for computation in reversed(calls_by_computation(module)):
         nodes: dict[Instruction, Node] = {}
-        for instruction in computation.instructions:
+        # The computation that async sugar stands for lists its parameters last.
+        others = [each for each in computation.instructions if each.opcode != "parameter"]
+        for instruction in (*computation.parameters, *others):
             node = nodes[instruction] = Node()
             node.instruction, node.partner = instruction, None
             traits = node.traits = traits_of(instruction)
@@ -128,6 +130,13 @@ def match(a: Graph, b: Graph) -> None:
     _link_users(a, b, lambda node, operands: (node.traits.shape, operands))
     _link_leftovers(a, b, lambda node: node.kind)
     _link_leftovers(a, b, lambda node: node.outline if node.traits.opcode == "parameter" else None)
+    _link_leftovers(a, b, _opcode_and_size)
+
+
+def _opcode_and_size(node: Node) -> Hashable | None:
+    """Too weak a likeness to pair scalars by."""
+    shape = node.traits.shape
+    return None if shape.element_count == 1 else (node.traits.opcode, shape.element_type, shape.element_count)
 
 
 def _free(graph: Graph) -> list[Node]:
@@ -146,6 +155,11 @@ def _link(x: Node, y: Node) -> None:
         if x.partner or y.partner:
             continue
         x.partner, y.partner = y, x
+        if x.traits.opcode == "tuple" and is_reordering(x.traits.shape, y.traits.shape):
+            pending += [
+                pair for pair in pair_by(attrgetter("traits.shape"), x.operands, y.operands) if _alike(*pair)
+            ]
+            continue
         if len(x.operands) != len(y.operands):
             free = [[node for node in side.operands if node.partner is None] for side in (x, y)]
             pending += pair_by(lambda node: node.kind, *free) + pair_by(lambda node: node.outline, *free)

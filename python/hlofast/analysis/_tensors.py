@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from hlofast._core import Instruction, Module, Shape
 from hlofast._values import Frame
-from hlofast.analysis._origins import op_name_of, source_of
+from hlofast.analysis._origins import Origins
 from hlofast.analysis._walk import computation_runs
 from hlofast.sharding._placement import leaves_of
 
@@ -19,20 +19,16 @@ _HANDS_ON = frozenset({
 
 @dataclass(frozen=True, slots=True)
 class Tensor:
-    """An array, and the instruction that makes it, perhaps as one leaf of a tuple."""
+    """An array, and the instruction that makes it, perhaps as one leaf of a tuple.
+
+    `source` is the Python stack, innermost frame first. It and `op_name` are empty if the dump has none.
+    """
 
     instruction: Instruction
     shape: Shape
     bytes: int
-
-    @property
-    def source(self) -> tuple[Frame, ...]:
-        """The Python stack that made it, innermost frame first; empty if the dump does not say."""
-        return source_of(self.instruction)
-
-    @property
-    def op_name(self) -> str:
-        return op_name_of(self.instruction)
+    source: tuple[Frame, ...]
+    op_name: str
 
 
 def largest_tensors(module: Module, limit: int | None = 10) -> list[Tensor]:
@@ -53,4 +49,5 @@ def largest_tensors(module: Module, limit: int | None = 10) -> list[Tensor]:
                     (size, instruction, s) for s in leaves_of(instruction.shape) if (size := s.byte_size)
                 ]
     found.sort(key=lambda row: -row[0])
-    return [Tensor(instruction, shape, size) for size, instruction, shape in found[:limit]]
+    origins = Origins()
+    return [Tensor(i, shape, size, origins.source(i), origins.op_name(i)) for size, i, shape in found[:limit]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -13,6 +14,8 @@ from hlofast.sharding._placement import leaves_of
 _CHANNEL = re.compile(r"channel_id=\d+")
 _NEXT_ATTRIBUTE = re.compile(r"(?:^|, )(\w+)=")
 _SHOWN_ELEMENTS = 8
+# An elided constant may hold anything, so it differs from none.
+_ELIDED = "{...}"
 
 
 class Traits(NamedTuple):
@@ -37,7 +40,7 @@ def traits_of(instruction: Instruction) -> Traits:
     if "channel_id" in attributes:
         # Channel numbers are handed out in turn, like the numbers in names.
         attributes = _CHANNEL.sub("channel_id=N", attributes)
-    frontend, config = instruction.frontend_attributes, instruction.backend_config
+    frontend, config = instruction.frontend_attributes, instruction.backend_config or None
     return Traits(
         opcode,
         instruction.shape,
@@ -54,7 +57,7 @@ def _constant(instruction: Instruction) -> object:
     try:
         pending = [instruction.literal]
     except ValueError:
-        return "{...}"
+        return _ELIDED
     parts: list[str | bytes] = []
     while pending:
         value = pending.pop()
@@ -76,7 +79,7 @@ def differences(a: Traits, b: Traits) -> Iterator[Difference]:
         yield Difference("sharding", str(a.sharding or "none"), str(b.sharding or "none"))
     if a.opcode != b.opcode:
         return
-    if a.value != b.value:
+    if a.value != b.value and _ELIDED not in (a.value, b.value):
         what = "constant" if a.opcode == "constant" else "parameter number"
         shown = isinstance(a.value, str | int) and isinstance(b.value, str | int)
         yield (
@@ -111,8 +114,15 @@ def _config(config: object) -> dict[str, str]:
     return {} if config is None else {"backend_config": str(config)}
 
 
+def is_reordering(a: Shape, b: Shape) -> bool:
+    """Whether two tuples hold the same shapes in another order."""
+    return a != b and a.is_tuple and Counter(a.tuple_shapes) == Counter(b.tuple_shapes)
+
+
 def _shape_differences(a: Shape, b: Shape) -> list[Difference]:
     """The sizes, element types and layouts that differ, or else both shapes whole."""
+    if is_reordering(a, b):
+        return [Difference("shape", "a tuple", "its elements in another order")]
     ours, theirs = leaves_of(a), leaves_of(b)
     if len(ours) != len(theirs):
         return [Difference("shape", *(f"{len(each)} arrays" for each in (ours, theirs)))]

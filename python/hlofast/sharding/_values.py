@@ -155,8 +155,6 @@ class Tiled(Unnamed):
         data, written = tuple(tiles), _pairs(subgroups)
         counts = _devices.positive_sizes((*data, *(size for _, size in written)), "a tile count")
         order = _devices.checked_order(devices, prod(counts))
-        if not counts:
-            raise ShardingError("a tiled sharding needs at least one tile count")
         if isinstance(order, tuple) and len(order) == 1:
             raise ShardingError("a device list needs more than one device")
 
@@ -233,6 +231,8 @@ def tiled(
     """
     written = _pairs(subgroups)
     full = Tiled(tiles, devices, written, shard_group=shard_group, metadata=metadata, reduction=reduction)
+    if not (full.tiles or written):
+        raise ShardingError("a tiled sharding needs at least one tile count")
     kinds = {kind for kind, _ in written}
     if len(kinds) > 1:
         # Here XLA leaves a lone unreduced subgroup as it is.

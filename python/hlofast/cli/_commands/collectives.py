@@ -81,7 +81,7 @@ def _as_cells(row: Collective) -> tuple[object, ...]:
         row.group_size or "?",
         "<= " * row.conditional + executions,
         _total([row]),
-        _output.source_cell(row.instruction.source),
+        _output.source_cell(row.source),
     )
 
 
@@ -93,6 +93,6 @@ def _as_json(row: Collective) -> dict[str, object]:
         "computation": instruction.computation.name,
         "shape": str(row.shape),
         **{fact: getattr(row, fact) for fact in facts},
-        "op_name": instruction.metadata.op_name or None,
-        "source": source_line(instruction.source) or None,
+        "op_name": row.op_name or None,
+        "source": source_line(row.source) or None,
     }
