@@ -26,5 +26,5 @@ def _decode(data: bytes, path: str, strict: bool) -> _core.Module:
     if plain.endswith(".mlir"):
         from hlofast import stablehlo
 
-        return stablehlo.parse(data, path=path).to_hlo()
+        return stablehlo.parse(data, strict, path=path).to_hlo()
     return _core.parse(data, strict, path=path)

@@ -26,5 +26,7 @@ pub mod verify;
 
 pub mod document;
 
+pub mod mlir;
+
 #[cfg(feature = "python")]
 mod python;

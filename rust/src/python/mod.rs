@@ -1,6 +1,7 @@
 //! The `hlofast._core` extension: bindings only, and the one folder that imports pyo3.
 
 mod hlo;
+mod mlir;
 mod text;
 
 use pyo3::prelude::*;
@@ -9,5 +10,6 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     hlo::register(module)?;
+    mlir::register(module)?;
     Ok(())
 }

@@ -1,0 +1,29 @@
+"""The rule of every operation, by its full name. Importing a module of rules adds them to the table."""
+
+from hlofast.stablehlo._lowering.rules import (
+    chlo,
+    communication,
+    control_flow,
+    custom_calls,
+    elementwise,
+    linear_algebra,
+    movement,
+    quantized,
+    reductions,
+    shardy,
+)
+from hlofast.stablehlo._lowering.rules.table import RULES
+
+__all__ = [
+    "RULES",
+    "chlo",
+    "communication",
+    "control_flow",
+    "custom_calls",
+    "elementwise",
+    "linear_algebra",
+    "movement",
+    "quantized",
+    "reductions",
+    "shardy",
+]

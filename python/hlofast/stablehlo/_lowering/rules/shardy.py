@@ -1,0 +1,97 @@
+"""Rules for Shardy's operations, in the encoding that XLA itself uses to carry them through HLO."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from hlofast.stablehlo._lowering.builder import Builder, Step
+from hlofast.stablehlo._lowering.rules.table import rule
+from hlofast.stablehlo._lowering.spelling import frontend_attributes, identifier, tuple_shape
+from hlofast.stablehlo._views import only_block
+
+
+def _marker(target: str, frontend: Mapping[str, Any]) -> str:
+    call = f', custom_call_target="xla.sdy.{target}", custom_call_has_side_effect=true'
+    return call + frontend_attributes(frontend)
+
+
+def _per_value(sharding: str) -> str:
+    return f"#sdy.sharding_per_value<[{sharding.removeprefix('#sdy.sharding')}]>"
+
+
+def mark_result(builder: Builder, name: str, attributes: Mapping[str, Any]) -> str:
+    """A function's result, through the marker that holds its Shardy sharding if it has one."""
+    if "sdy.sharding" not in attributes:
+        return name
+    rest = _marker("FuncResultSharding", {"xla.sdy.sharding": _per_value(attributes["sdy.sharding"])})
+    return builder.add(builder.shapes[name], "custom-call", [name], rest)
+
+
+@rule("sdy.sharding_constraint", "sdy.reshard")
+def sharding_constraint(step: Step) -> str:
+    step.leaves = step.builder.context.shardings.leaves(step.attributes["sharding"])
+    step.frontend["xla.sdy.sharding"] = _per_value(step.attributes["sharding"])
+    return step.emit("custom-call", ', custom_call_target="Sharding"')
+
+
+@rule("sdy.sharding_group")
+def sharding_group(step: Step) -> str:
+    rest = _marker("ShardingGroup", {"xla.sdy.sharding_group_id": f"{step.attributes['group_id']:d} : i64"})
+    return step.helper("()", "custom-call", step.args, rest)
+
+
+@rule("sdy.propagation_barrier")
+def propagation_barrier(step: Step) -> str:
+    rest = _marker(
+        "PropagationBarrier", {"xla.sdy.allowed_direction": f"{step.attributes['allowed_direction']:d} : i32"}
+    )
+    return step.helper(step.shape, "custom-call", step.args, rest)
+
+
+@rule("sdy.data_flow_edge", "sdy.func_data_flow_edge")
+def data_flow_edge(step: Step) -> str:
+    return sharding_constraint(step) if "sharding" in step.attributes else step.args[0]
+
+
+@rule("sdy.named_computation")
+def named_computation(step: Step) -> str:
+    if shardings := step.attributes.get("out_shardings"):
+        step.leaves, step.frontend["xla.sdy.sharding"] = (
+            step.builder.context.shardings.leaves(shardings),
+            shardings,
+        )
+    return step.emit("call", f", to_apply={step.computation(stem=identifier(step.attributes['name']))}")
+
+
+@rule("sdy.manual_computation")
+def manual_computation(step: Step) -> str | list[str]:
+    """A call of the body on each device's piece, between markers that change the shapes."""
+    builder, attributes = step.builder, step.attributes
+    axes, block = {"xla.sdy.manual_axes": attributes["manual_axes"]}, only_block(step.operation.regions[0])
+    body = step.computation(stem="xla.sdy.manual_computation_body")
+
+    def pack(shapes: list[str]) -> str:
+        return shapes[0] if len(shapes) == 1 else tuple_shape(shapes)
+
+    def unpack(name: str, shapes: list[str]) -> list[str]:
+        return (
+            [name]
+            if len(shapes) == 1
+            else [builder.element(name, *pair, step.metadata) for pair in enumerate(shapes)]
+        )
+
+    inputs, outputs = (
+        [builder.context.shape(value.type) for value in values]
+        for values in (block.arguments, block.operations[-1].operands)
+    )
+    pieces = []
+    if inputs:
+        rest = _marker("GlobalToLocalShape", {"xla.sdy.in_shardings": attributes["in_shardings"], **axes})
+        pieces = unpack(step.helper(pack(inputs), "custom-call", step.args, rest), inputs)
+    rest = f", to_apply={body}{frontend_attributes({**step.frontend, 'inlineable': 'xla_late'})}"
+    pieces = unpack(step.helper(pack(outputs), "call", pieces, rest), outputs)
+    if not outputs:
+        return []
+    rest = _marker("LocalToGlobalShape", {**axes, "xla.sdy.out_shardings": attributes["out_shardings"]})
+    return step.helper(step.shape, "custom-call", pieces, rest)

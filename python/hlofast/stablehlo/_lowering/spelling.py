@@ -1,0 +1,160 @@
+"""How HLO text spells types, lists, strings and windows. Nothing from the program passes unchecked."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from hlofast.stablehlo._attributes import integers
+from hlofast.stablehlo._views import Location, Type
+
+_ELEMENT_TYPES = {
+    "i1": "pred",
+    "ui1": "u1",
+    "index": "s64",
+    "complex<f32>": "c64",
+    "complex<f64>": "c128",
+    **{
+        f"{mlir}{bits}": f"{hlo}{bits}"
+        for mlir, hlo in (("i", "s"), ("si", "s"), ("ui", "u"))
+        for bits in (2, 4, 8, 16, 32, 64)
+    },
+}
+_NEEDS_ESCAPE = re.compile(rb"[^ !#-\[\]-~]")
+_STRING_OR_GAP = re.compile(r'("(?:[^"\\]|\\.)*+")|(?:\s|//.*)++')
+_WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")
+_POSITION_KEYS = ("source_line", "source_column", "source_end_line", "source_end_column")
+
+
+def element_type(type_: Type) -> str:
+    """The HLO type of a tensor's elements; for quantized ones, the type that stores them."""
+    quantization = type_.quantization
+    element = quantization["storage"] if quantization else type_.element_type
+    if element is None:
+        raise ValueError(f"expected a tensor, not {type_}")
+    name = str(element)
+    if element.kind == "float" and name != "tf32":
+        return name.lower()
+    if name not in _ELEMENT_TYPES:
+        raise ValueError(f"HLO has no element type like {name}")
+    return _ELEMENT_TYPES[name]
+
+
+def shape(type_: Type, element: str | None = None) -> str:
+    """The HLO shape of a type, perhaps with other elements."""
+    if type_.kind == "token":
+        return "token[]"
+    if type_.kind in ("tuple", "async"):
+        return tuple_shape(map(shape, type_.members))
+    if type_.shape is None:
+        raise ValueError(f"HLO has no shape like {type_}")
+    bounds = type_.bounds or [None] * len(type_.shape)
+    sizes = (
+        size if size is not None else "?" if bound is None else f"<={bound}"
+        for size, bound in zip(type_.shape, bounds, strict=True)
+    )
+    return array_shape(element or element_type(type_), sizes)
+
+
+def array_shape(element: str, sizes: Iterable[object]) -> str:
+    return f"{element}[{','.join(map(str, sizes))}]"
+
+
+def tuple_shape(shapes: Iterable[str]) -> str:
+    return f"({', '.join(shapes)})"
+
+
+def static_sizes(type_: Type) -> list[int]:
+    sizes = [size for size in type_.shape or () if size is not None]
+    if type_.shape is None or len(sizes) != len(type_.shape):
+        raise ValueError(f"this needs a static shape, not {type_}; `hlofast shapes` explains dynamic ones")
+    return sizes
+
+
+def braces(value: Any) -> str:
+    """`{1,2}`, from an attribute or a sequence."""
+    return "{" + ",".join([f"{item:d}" for item in integers(value)]) + "}"
+
+
+def lists(source: Mapping[str, Any], **keys: str) -> str:
+    """`, hlo_key={...}` for each field of `source` that is not empty."""
+    return "".join(
+        [f", {hlo}={braces(source[mlir])}" for hlo, mlir in keys.items() if integers(source.get(mlir))]
+    )
+
+
+def flags(source: Mapping[str, Any], *keys: str) -> str:
+    """`, key=true` for each attribute that is set."""
+    return "".join([f", {key}=true" for key in keys if source.get(key)])
+
+
+def quoted(text: str | bytes) -> str:
+    data = text.encode() if isinstance(text, str) else text
+    escaped = _NEEDS_ESCAPE.sub(
+        lambda found: b"\\" + (found[0] if found[0] in b'"\\' else b"%03o" % found[0][0]), data
+    )
+    return f'"{escaped.decode()}"'
+
+
+def one_line(attribute: str) -> str:
+    """MLIR text without its comments and line breaks."""
+    return _STRING_OR_GAP.sub(lambda found: found[1] or " ", attribute)
+
+
+def word(text: str) -> str:
+    """An enum's case or a key, which HLO writes without quotes."""
+    if not _WORD.fullmatch(text):
+        raise ValueError(f"{text!r} is not a name that HLO can spell")
+    return text
+
+
+def identifier(text: str) -> str:
+    """The nearest name that HLO allows."""
+    name = re.sub(r"[^A-Za-z0-9_.-]", "_", text[:200])
+    return name if _WORD.fullmatch(name) else "_" + name
+
+
+def frontend_attributes(entries: Mapping[str, Any]) -> str:
+    def text(value: Any) -> str:
+        if isinstance(value, bool | int | float):
+            return quoted(str(value).lower())
+        if not isinstance(value, str | bytes):
+            raise ValueError("a frontend attribute must be a string")
+        return quoted(value)
+
+    body = ",".join(f"{word(key)}={text(value)}" for key, value in entries.items())
+    return f", frontend_attributes={{{body}}}" if body else ""
+
+
+def metadata(location: Location) -> str:
+    texts, position = location._metadata()
+    keys = ("op_type", "op_name", "source_file")
+    fields = [f"{key}={quoted(text)}" for key, text in zip(keys, texts, strict=True) if text]
+    fields += [
+        f"{key}={number}" for key, number in zip(_POSITION_KEYS, position, strict=True) if 0 < number < 2**31
+    ]
+    return f", metadata={{{' '.join(fields)}}}" if fields else ""
+
+
+def window(sizes: Sequence[int], padding: Sequence[Sequence[int]], **others: Any) -> str:
+    """`, window={...}`; `others` are stride, lhs_dilate, rhs_dilate and rhs_reversal."""
+    fields = ["size=" + "x".join(f"{size:d}" for size in sizes)]
+    if any(low or high for low, high in padding):
+        fields.append("pad=" + "x".join(f"{low:d}_{high:d}" for low, high in padding))
+    for key, value in others.items():
+        if any(item != (key != "rhs_reversal") for item in integers(value)):
+            fields.append(f"{key}=" + "x".join(f"{item:d}" for item in integers(value)))
+    return f", window={{{' '.join(fields)}}}" if sizes else ""
+
+
+def laid_out(type_: Type, layout: Any, tiles: Any = ()) -> str:
+    """A shape with its layout, minor to major; for a tuple, `layout` and `tiles` have an entry per member."""
+    if type_.kind == "tuple":
+        members = zip(
+            type_.members, *(given or [()] * len(type_.members) for given in (layout, tiles)), strict=True
+        )
+        return tuple_shape(laid_out(*member) for member in members)
+    tiling = "".join(f"({braces(tile)[1:-1]})" for tile in tiles if integers(tile))
+    order = braces(layout or range(len(type_.shape or ()))[::-1])[1:-1] + (f":T{tiling}" if tiling else "")
+    return shape(type_) + (f"{{{order}}}" if order else "")
