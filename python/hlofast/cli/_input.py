@@ -5,10 +5,14 @@ from __future__ import annotations
 import argparse
 import re
 import sys
+from typing import TYPE_CHECKING
 
 from hlofast import _files
 from hlofast._core import Module, parse_all
 from hlofast.io import _decode, load
+
+if TYPE_CHECKING:
+    from hlofast.stablehlo import Program
 
 _MLIR_START = re.compile(
     rb"(?:\s|//[^\n]*\n)*+"
@@ -58,3 +62,13 @@ def read_modules(path: str, strict: bool = False) -> list[Module]:
     if path == "-" and _MLIR_START.match(data):
         return [_decode(data, "<stdin>.mlir", strict)]
     return parse_all(data, strict, path=name)
+
+
+def read_unlowered(path: str) -> Module | Program:
+    """Like `read_module`, but StableHLO stays StableHLO."""
+    from hlofast import stablehlo
+
+    data, name = read_bytes(path), "<stdin>" if path == "-" else path
+    if _files.split_compression(path)[0].endswith(".mlir") or _MLIR_START.match(data):
+        return stablehlo.parse(data, path=name)
+    return _decode(data, name, False)

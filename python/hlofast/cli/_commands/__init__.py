@@ -18,4 +18,5 @@ COMMANDS = {
     "check": "Report the faults in dumps: syntax, shapes, signatures, layouts and shardings",
     "fmt": "Print a dump as XLA would, under one of its presets",
     "sharding": "Explain a sharding, draw its devices, or merge it with another",
+    "shapes": "Say what each dynamic size is, and how large the tensors get at given sizes",
 }

@@ -1,0 +1,276 @@
+"""Follows sizes while they travel as the values of small integer tensors."""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from math import prod
+from typing import Any
+
+from hlofast.symbolic._inference.graph import Tensor, leaves_of
+from hlofast.symbolic._inference.knowledge import ONE, ZERO, Knowledge
+from hlofast.symbolic._results import Relation
+from hlofast.symbolic._terms import IntImm, Term, maximum, minimum
+
+Condition = tuple[Term, Relation, Term]
+
+_ARITHMETIC: dict[str, Callable[..., Term]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "negate": operator.neg,
+    "minimum": minimum,
+    "maximum": maximum,
+    "abs": lambda x: maximum(x, -x),
+    "sign": lambda x: maximum(minimum(x, 1), -1),
+    "clamp": lambda low, x, high: minimum(maximum(x, low), high),
+}
+_LOGIC: dict[str, Callable[..., Term]] = {
+    "and": minimum,
+    "multiply": minimum,
+    "minimum": minimum,
+    "or": maximum,
+    "add": maximum,
+    "maximum": maximum,
+    "xor": lambda a, b: maximum(a - b, b - a),
+    "not": lambda x: 1 - x,
+}
+_BITWISE = {"and": operator.and_, "or": operator.or_, "xor": operator.xor}
+_SHIFTS = ("shift_left", "shift_right_arithmetic", "shift_right_logical")
+_RESHAPES = ("reshape", "dynamic_reshape", "copy", "tensor.cast")
+_MOVES = (
+    "broadcast_in_dim",
+    "dynamic_broadcast_in_dim",
+    "broadcast",
+    "slice",
+    "transpose",
+    "reverse",
+    "concatenate",
+)
+_ELEMENTWISE = {
+    *_ARITHMETIC,
+    *_LOGIC,
+    *_SHIFTS,
+    "convert",
+    "compare",
+    "select",
+    "divide",
+    "remainder",
+    "power",
+}
+_WIDE = ("i32", "i64", "s32", "s64", "si32", "si64", "u32", "u64", "ui32", "ui64", "index")
+
+
+def _is_truth(tensor: Tensor) -> bool:
+    return tensor.written.element in ("pred", "i1")
+
+
+def _sizes(tensor: Tensor) -> list[int]:
+    return [size or 0 for size in tensor.written.sizes]
+
+
+class Contents:
+    """Truth values are the terms 0 and 1, so that every operation is arithmetic."""
+
+    def __init__(self, knowledge: Knowledge) -> None:
+        self.knowledge = knowledge
+        # What each truth value says, and what each quotient or remainder is of.
+        self._conditions: dict[Term, list[Condition]] = {}
+        self._divisions: dict[Term, tuple[Term, Term]] = {}
+
+    def of(self, root: Tensor) -> tuple[Term, ...]:
+        """The elements in row-major order, with a fresh variable for each that depends on data."""
+        if not root.written.can_hold_sizes:
+            raise ValueError(f"{root.name} gives sizes, but is not a short integer tensor of static shape")
+        stack = [root]
+        while stack:
+            tensor = stack[-1]
+            sources = self._sources(tensor) if tensor.contents is None else None
+            if missing := [source for source in sources or () if source.contents is None]:
+                stack += missing
+                continue
+            if stack.pop().contents is None:
+                found = None if sources is None else self._compute(tensor, sources)
+                count = prod(_sizes(tensor))
+                tensor.contents = tuple(
+                    term
+                    if term is not None and self.knowledge.is_manageable(term)
+                    else self.knowledge.fresh_element(tensor, index)
+                    for index, term in enumerate(found if found and len(found) == count else [None] * count)
+                )
+        return root.contents or ()
+
+    def conditions(self, truth: Term) -> list[Condition]:
+        """What must all hold for a truth value to be 1."""
+        return self._conditions.get(truth) or [(truth, "==", ONE)]
+
+    def _sources(self, tensor: Tensor) -> list[Tensor] | None:
+        """The operands whose contents decide this tensor's, or None if they do not."""
+        kind, operands = tensor.node.kind if tensor.node else "", leaves_of(list(tensor.operands))
+        if kind in ("constant", "iota", "get_dimension_size"):
+            return []
+        if kind.startswith("dynamic_"):
+            operands = operands[:1]
+        is_followed = kind in _ELEMENTWISE or kind in _RESHAPES or kind in _MOVES
+        return (
+            operands if is_followed and all(operand.written.can_hold_sizes for operand in operands) else None
+        )
+
+    def _compute(self, tensor: Tensor, sources: list[Tensor]) -> Sequence[Term | None] | None:
+        assert tensor.node
+        kind, attributes = tensor.node.kind, tensor.node.read_attributes()
+        values = [source.contents or () for source in sources]
+        indices = list(itertools.product(*map(range, _sizes(tensor))))
+        if kind == "constant":
+            return [IntImm(item) for item in attributes["value"] or ()]
+        if kind == "iota":
+            return [IntImm(index[attributes["iota_dimension"]]) for index in indices]
+        if kind == "get_dimension_size":
+            return [leaves_of(tensor.operands[0])[0].sizes[attributes["dimension"]]]
+        if kind in _RESHAPES:
+            return values[0]
+        if kind in _MOVES:
+            return [_moved(kind, attributes, sources, index) for index in indices]
+        columns = zip(*(value * len(indices) if len(value) == 1 else value for value in values), strict=True)
+        terms = [self._element(kind, attributes, tensor, *column) for column in columns]
+        return [None if term is None else self.knowledge.normal(term) for term in terms]
+
+    def _element(self, kind: str, attributes: Mapping[str, Any], result: Tensor, *args: Term) -> Term | None:
+        if kind == "compare":
+            return self.compare(attributes["comparison_direction"], *args)
+        if kind == "select":
+            return self.select(*args)
+        if _is_truth(result):
+            return self.compare("NE", args[0], ZERO) if kind == "convert" else self._logic(kind, args)
+        if result.written.element not in _WIDE:
+            return None  # A narrow integer may wrap around.
+        if kind == "convert":
+            return args[0]
+        if kind in _ARITHMETIC:
+            return _ARITHMETIC[kind](*args)
+        if kind in ("divide", "remainder"):
+            if not any(map(self.knowledge.depends_on_data, args)):
+                reason = self.knowledge.reason
+                self.knowledge.reason = f"division by zero in {result.name}"
+                self.knowledge.require(args[1], "!=", ZERO)
+                self.knowledge.reason = reason
+            quotient, remainder = self._truncated(*args)
+            return quotient if kind == "divide" else remainder
+        match args:
+            case IntImm(left), IntImm(right) if kind in _BITWISE:
+                return IntImm(_BITWISE[kind](left, right))
+            case base, IntImm(exponent) if kind == "power" and 0 <= exponent <= 16:
+                return prod([base] * exponent, start=ONE)
+            case value, IntImm(bits) if kind in _SHIFTS and 0 <= bits < 32:
+                if kind == "shift_left":
+                    return value * (1 << bits)
+                if kind == "shift_right_arithmetic" or self.knowledge.is_nonnegative(value):
+                    return value // (1 << bits)
+        return None
+
+    def _logic(self, kind: str, args: Sequence[Term]) -> Term | None:
+        if kind not in _LOGIC:
+            return None
+        truth = self.knowledge.normal(_LOGIC[kind](*args))
+        if _LOGIC[kind] is minimum and truth not in args:
+            self._conditions[truth] = [condition for arg in args for condition in self.conditions(arg)][:64]
+            if len(self._conditions[truth]) == 64:
+                del self._conditions[truth]
+        return truth
+
+    def compare(self, direction: str, left: Term, right: Term) -> Term:
+        normal, is_nonnegative = self.knowledge.normal, self.knowledge.is_nonnegative
+        relation: Relation
+        if direction in ("EQ", "NE"):
+            gap = normal(left - right)
+            is_truth = is_nonnegative(gap) and is_nonnegative(1 - gap)
+            differs = gap if is_truth else normal(minimum(maximum(gap, -gap), 1))
+            truth, relation = (normal(1 - differs), "==") if direction == "EQ" else (differs, "!=")
+        else:
+            relation = ">=" if direction in ("GE", "GT") else "<="
+            right = normal(right + {"GE": 0, "LE": 0, "GT": 1, "LT": -1}[direction])
+            margin = left - right if relation == ">=" else right - left
+            truth = ONE if is_nonnegative(margin) else normal(maximum(minimum(margin + 1, 1), 0))
+        if not isinstance(truth, IntImm):
+            self._conditions.setdefault(truth, [(left, relation, right)])
+        return truth
+
+    def _truncated(self, dividend: Term, divisor: Term) -> tuple[Term, Term]:
+        """The quotient and remainder of XLA's division, which rounds towards zero."""
+        normal, size = self.knowledge.normal, _ARITHMETIC["abs"](divisor)
+        quotient: Term = maximum(dividend, 0) // size - maximum(-dividend, 0) // size
+        quotient = normal(
+            quotient if self.knowledge.is_nonnegative(divisor) else quotient * _ARITHMETIC["sign"](divisor)
+        )
+        remainder = normal(dividend - divisor * quotient)
+        self._divisions[quotient] = self._divisions[remainder] = dividend, divisor
+        return quotient, remainder
+
+    def select(self, truth: Term, on_true: Term, on_false: Term) -> Term:
+        """Sees the usual spellings of a minimum, a maximum, and Python's `//` and `%`."""
+        normal = self.knowledge.normal
+        step = normal(on_true - on_false)
+        match self._conditions.get(truth):
+            case [(left, ">=" | "<=" as relation, right)]:
+                margin = left - right if relation == ">=" else right - left
+                for extreme, gain in ((maximum, step), (minimum, -step)):
+                    if normal(gain - margin) in (ZERO, ONE):
+                        return normal(extreme(on_true, on_false))
+        if division := self._divisions.get(on_false):
+            dividend, divisor = division
+            quotient, remainder = self._truncated(dividend, divisor)
+            is_inexact = self.compare("NE", remainder, ZERO)
+
+            def is_correction(*signs: Term) -> bool:
+                return truth is normal(minimum(self.compare("NE", *map(normal, signs)), is_inexact))
+
+            if (
+                on_false is quotient
+                and step is IntImm(-1)
+                and is_correction(*map(_ARITHMETIC["sign"], division))
+            ):
+                return normal(dividend // divisor)
+            if (
+                on_false is remainder
+                and step is divisor
+                and is_correction(*(self.compare("LT", x, ZERO) for x in (remainder, divisor)))
+            ):
+                return normal(dividend % divisor)
+        return normal(on_false + truth * step)
+
+
+def _moved(kind: str, attributes: Mapping[str, Any], sources: list[Tensor], index: Sequence[int]) -> Term:
+    """The element that an operation which only moves data puts at an index."""
+    source, at = sources[0], list(index)
+    if kind == "concatenate":
+        axis = attributes["dimension"]
+        for source in sources:
+            if at[axis] < _sizes(source)[axis]:
+                break
+            at[axis] -= _sizes(source)[axis]
+    elif kind == "slice":
+        at = [
+            start + i * stride
+            for i, start, stride in zip(
+                index, attributes["start_indices"], attributes["strides"], strict=True
+            )
+        ]
+    elif kind == "transpose":
+        at = [index[attributes["permutation"].index(axis)] for axis in range(len(index))]
+    elif kind == "reverse":
+        at = [
+            size - 1 - i if axis in attributes["dimensions"] else i
+            for axis, (i, size) in enumerate(zip(index, _sizes(source), strict=True))
+        ]
+    else:
+        axes = (
+            range(len(index) - len(source.sizes), len(index))
+            if kind == "broadcast"
+            else attributes["broadcast_dimensions"]
+        )
+        at = [index[axis] % size for axis, size in zip(axes, _sizes(source), strict=True)]
+    flat = 0
+    for i, size in zip(at, _sizes(source), strict=True):
+        flat = flat * size + i
+    return (source.contents or ())[flat]

@@ -1,0 +1,74 @@
+"""`infer`: runs the walker, solves what it learnt, and gathers the result."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cache
+
+from hlofast import _core
+from hlofast.stablehlo import Program
+from hlofast.symbolic._inference.from_hlo import HloGraph
+from hlofast.symbolic._inference.from_stablehlo import StablehloGraph
+from hlofast.symbolic._inference.graph import flatten, leaves_of
+from hlofast.symbolic._inference.walker import Walker
+from hlofast.symbolic._results import Constraint, Inference, ValueShape
+from hlofast.symbolic._terms import Shape, Term
+from hlofast.symbolic._visitors import SymbolTable, leaves
+
+
+def infer(module: _core.Module | Program) -> Inference:
+    """The shape of every value that the entry reaches, in terms of the entry's inputs."""
+    if isinstance(module, Program):
+        return summarise(Walker(StablehloGraph(module)))
+    if isinstance(module, _core.Module):
+        return summarise(Walker(HloGraph(module)))
+    raise TypeError(f"expected an HLO Module or a StableHLO Program, not {type(module).__name__}")
+
+
+def summarise(walker: Walker) -> Inference:
+    inputs, outputs = map(leaves_of, walker.run())
+    knowledge = walker.knowledge
+    unknowns = knowledge.solve_unknowns()
+    solutions = knowledge.solve_inputs(unknowns)
+
+    @cache
+    def final(term: Term) -> Term:
+        return knowledge.rewrite(knowledge.rewrite(term, unknowns), solutions)
+
+    @cache
+    def shape(sizes: tuple[Term, ...]) -> Shape:
+        return Shape(map(final, sizes))
+
+    rows = dict.fromkeys(
+        ValueShape(
+            slot.key, path, slot.name, body.function, line, tensor.written.element, shape(tensor.sizes)
+        )
+        for body, line, slot, tree in walker.visits
+        for path, tensor in flatten(tree)
+    )
+    constraints: dict[Constraint, None] = {}
+    for found in knowledge.constraints:
+        left, right = (knowledge.rewrite(side, unknowns) for side in (found.left, found.right))
+        if left is not right or found.relation == "!=":
+            constraints[replace(found, left=left, right=right)] = None
+    used = leaves(size for sizes in dict.fromkeys(row.shape for row in rows) for size in sizes)
+    unknown = [knowledge.unknown[leaf] for leaf in used if leaf in knowledge.unknown]
+    shown = {*used, *knowledge.named}
+    return Inference(
+        inputs=tuple(shape(tensor.sizes) for tensor in inputs),
+        outputs=tuple(shape(tensor.sizes) for tensor in outputs),
+        input_types=tuple(tensor.written.element for tensor in inputs),
+        output_types=tuple(tensor.written.element for tensor in outputs),
+        values=tuple(rows),
+        variables=tuple(knowledge.named),
+        symbols=SymbolTable(knowledge.named),
+        constraints=tuple(
+            c
+            for c in constraints
+            if all(leaf in shown or leaf not in knowledge.unknown for leaf in leaves([c.left, c.right]))
+        ),
+        data_dependent=tuple(
+            found if found.bound is None else found._replace(bound=final(found.bound)) for found in unknown
+        ),
+        _written=tuple(tensor.written.sizes for tensor in inputs),
+    )

@@ -1,0 +1,98 @@
+"""The shared corpus: dynamic programs against jaxlib's refinement, static ones against their text."""
+
+import re
+
+import pytest
+
+import hlofast
+from hlofast import stablehlo, symbolic
+from hlofast.symbolic._inference.from_hlo import HloGraph
+from hlofast.symbolic._inference.from_stablehlo import StablehloGraph
+from hlofast.symbolic._inference.graph import leaves_of
+from hlofast.symbolic._inference.summary import summarise
+from hlofast.symbolic._inference.walker import Walker
+from support import mlir, needs
+
+
+def with_constant_sizes(text, scalars, size):
+    """These programs take their sizes as scalar arguments, which refinement needs as constants."""
+    header = re.search("@main.*\n", text)[0]
+    unused = re.sub(r"%(\w+)(?=: tensor<i64>)", r"%unused_\1", header)
+    constants = "".join(f"{one.name} = stablehlo.constant dense<{size}> : tensor<i64>\n" for one in scalars)
+    return text.replace(header, unused + constants)
+
+
+@pytest.mark.parametrize("path", needs.shared_files("corpus/stablehlo/dynamic/*.mlir"))
+def test_dynamic_programs_equal_refinement(path):
+    text = needs.shared(path).read_text()
+    program = stablehlo.parse(text)
+    inference, types = symbolic.infer(program), [argument.type for argument in program.main.arguments]
+    scalars = [argument for argument in program.main.arguments if str(argument.type) == "tensor<i64>"]
+    compared = 0
+    for size in (2, 7, 12):
+        shapes = [tuple(size if own is None else own for own in type_.shape) for type_ in types]
+        spelt = [str(type_).replace("?", str(size)) for type_ in types]
+        # A scalar argument is data, so a size that it alone decides has to be given.
+        given = {
+            found.variable.name: size
+            for found in inference.data_dependent
+            if "value of input" in found.origin
+        }
+        if (expected := mlir.refined_shapes(text, spelt)) is not None:
+            assert inference.evaluate(shapes) == expected
+        if (expected := mlir.refined_shapes(with_constant_sizes(text, scalars, size), spelt)) is not None:
+            assert inference.evaluate(shapes, given) == expected
+            compared += 1
+    if not compared:
+        pytest.skip("jaxlib cannot refine this program")
+
+
+class EveryRule(Walker):
+    """Applies the rules to static operations too, so that a wrong one leaves a false constraint."""
+
+    def needs_rule(self, written, args):
+        return True
+
+
+def check_static(graph, written_shape):
+    inference = summarise(EveryRule(graph))
+    assert [f"{constraint} on line {constraint.line}" for constraint in inference.constraints] == []
+    for row in inference.values:
+        assert row.shape == symbolic.Shape(written_shape(row.value, row.path))
+    return inference
+
+
+def mlir_shape(value, path):
+    type_ = value.type
+    for index in path:
+        type_ = type_.members[index]
+    return type_.shape or ()
+
+
+def hlo_shape(instruction, path):
+    shape = instruction.shape
+    for index in path:
+        shape = shape.tuple_shapes[index]
+    return shape.dimensions
+
+
+@pytest.mark.parametrize("path", needs.shared_files("corpus/stablehlo/*.mlir"))
+def test_static_programs_give_their_written_shapes(path):
+    program = stablehlo.parse(needs.shared(path).read_bytes())
+    inference = check_static(StablehloGraph(program), mlir_shape)
+    assert symbolic.infer(program).values == inference.values
+    assert inference.evaluate([]) == [type_.shape for type_ in program.main.result_types]
+    assert {row.value for row in inference.values} >= {
+        value for op in program.main.operations for value in op.results
+    }
+
+
+def test_static_dumps_give_their_written_shapes():
+    paths = [path for path in sorted(needs.shared("corpus/dumps").iterdir()) if path.stat().st_size < 400_000]
+    for path in [*paths, needs.ROOT / "examples/train_step.hlo"]:
+        module = hlofast.load(path)
+        inference = check_static(HloGraph(module), hlo_shape)
+        assert len(inference.inputs) == len(
+            leaves_of([[*one.shape.tuple_shapes] or one for one in module.entry.parameters])
+        )
+    assert len(paths) > 10
