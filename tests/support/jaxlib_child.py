@@ -1,5 +1,7 @@
 """The child process of `oracle.py`: answers pickled questions with jaxlib."""
 
+import faulthandler
+import os
 import pickle
 import sys
 
@@ -38,9 +40,12 @@ def opcodes():
 if __name__ == "__main__":
     while sys.stdin.buffer.peek(1):
         question, arguments = pickle.load(sys.stdin.buffer)
+        # Some input makes jaxlib spin for good; dying counts as a refusal.
+        faulthandler.dump_traceback_later(float(os.environ.get("JAXLIB_PATIENCE", 120)), exit=True)
         try:
             answer = True, globals()[question](*arguments)
         except Exception as error:
             answer = False, str(error)
+        faulthandler.cancel_dump_traceback_later()
         pickle.dump(answer, sys.stdout.buffer)
         sys.stdout.buffer.flush()
