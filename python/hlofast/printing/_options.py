@@ -14,7 +14,7 @@ class PrintOptions:
 
     __module__ = "hlofast"
 
-    #: As in XLA, this alone changes nothing in the text.
+    #: Print computations in the order written, rather than the order in which calls reach them.
     canonicalize_computations: bool = False
     #: Name instructions `tmp_0`, `tmp_1`, ... within each computation.
     canonicalize_instruction_names: bool = False

@@ -44,6 +44,7 @@ macro_rules! options {
 }
 
 options! {
+    canonicalize_computations = false,
     canonicalize_instruction_names = false,
     compact_gte = false,
     compact_operands = false,

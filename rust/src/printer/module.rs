@@ -14,7 +14,8 @@ impl Printer<'_> {
             self.stack_frames();
         }
         self.out.put("\n\n");
-        for &id in &self.normal.computation_order {
+        for (written, &visited) in self.module.computation_ids().zip(&self.normal.computation_order) {
+            let id = if self.options.canonicalize_computations { written } else { visited };
             if !(self.options.syntax_sugar_async_ops && self.normal.roles[id.index()].is_sugar) {
                 self.computation(id, true)?;
                 self.out.put("\n\n");

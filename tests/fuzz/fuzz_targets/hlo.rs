@@ -1,0 +1,50 @@
+//! Any bytes give an error or a usable module, the same with the memo on and off.
+
+#![no_main]
+
+use std::sync::Arc;
+
+use hlofast::document::Document;
+use hlofast::parser::{self, Options};
+use hlofast::printer;
+use hlofast::source::Source;
+
+fn printed(document: &Document, options: printer::Options) -> Option<Vec<u8>> {
+    document.printer(options).print_module().ok()
+}
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let mut source = Source::new(bytes.to_vec());
+    if parser::prepare(&mut source).is_err() {
+        return;
+    }
+    let source = Arc::new(source);
+    let read = |memoize| {
+        let parsed = parser::parse(source.bytes(), Options { strict: false, memoize });
+        parsed.map(|parsed| Document::new(source.clone(), parsed.module))
+    };
+    let (document, plain) = match (read(true), read(false)) {
+        (Ok(document), Ok(plain)) => (document, plain),
+        (Err(error), Err(other)) => {
+            assert_eq!(error, other);
+            source.place(error.offset());
+            let _ = parser::parse_all(source.bytes(), Options::default());
+            return;
+        }
+        (Ok(_), Err(error)) | (Err(error), Ok(_)) => {
+            // A limit is spent only on what the memo has not seen.
+            return assert!(error.message().contains("limit"), "the memo changed the outcome: {error:?}");
+        }
+    };
+    let whole = printer::Options { print_large_constants: true, ..Default::default() };
+    assert_eq!(printed(&document, whole), printed(&plain, whole));
+    let sugared = printer::Options { compact_gte: true, print_only_essential_constants: true, ..whole };
+    printed(&document, sugared);
+    document.fingerprints().expect("a fingerprint has no limit");
+    hlofast::verify::verify(&document.module, document.text());
+    for id in document.module.instruction_ids() {
+        document.users(id);
+        document.stack(&document.metadata(id)).count();
+        assert!(document.instruction_named(document.instruction_name(id), 0..u32::MAX).is_some());
+    }
+});
