@@ -1,4 +1,7 @@
-"""Times bulk work on a folder of 1 GB with one and two workers, and each command on the 4 MB dumps."""
+"""Times bulk work on a folder of 1 GB with one and two workers, and each command on the 4 MB dumps.
+
+Give `folders` or `commands` as the argument to run only that part.
+"""
 
 import itertools
 import operator
@@ -59,16 +62,17 @@ def measure(job, folder, workers):
 
 
 def folders():
-    print(
-        f"{'A folder of 1 GB, best of 3':28}{'1 worker':>10}{'2 workers':>11}{'gain':>7}   peak MiB at 0.25, 1 GB"
-    )
+    print("A folder of 1 GB, best of 3   1 worker  2 workers   gain   peak MiB at 0.25 GB and 1 GB")
     with tempfile.TemporaryDirectory() as scratch:
         small, large = fill(Path(scratch, "small"), 0.25e9), fill(Path(scratch, "large"), 1e9)
         for job in JOBS:
             rounds = [[measure(job, large, workers) for workers in (1, 2)] for _ in range(3)]
             (one, _), (two, peak) = map(min, zip(*rounds, strict=True))
             small_peak = measure(job, small, 2)[1]
-            print(f"  {job:26}{one:8.2f} s{two:9.2f} s{one / two:6.2f}x   {small_peak:.0f}, {peak:.0f}")
+            print(
+                f"  {job:26}{one:8.2f} s{two:9.2f} s{one / two:6.2f}x   {small_peak:.0f}, {peak:.0f}",
+                flush=True,
+            )
 
 
 def seconds_for(*arguments):
@@ -97,5 +101,6 @@ if __name__ == "__main__":
     if len(sys.argv) == 4:
         work(sys.argv[1], sys.argv[2], int(sys.argv[3]))
     else:
-        folders()
-        commands()
+        for part in (folders, commands):
+            if sys.argv[1:] in ([], [part.__name__]):
+                part()

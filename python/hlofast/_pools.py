@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import multiprocessing
+import os
 import signal
+import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
@@ -39,11 +41,23 @@ def threads(workers: int) -> Iterator[Executor]:
         yield _DaemonThreads(pool)
 
 
+def _start_worker() -> None:
+    """Leaves Ctrl-C to the parent, and does not outlive a parent that is killed."""
+
+    def exit_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+            os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=exit_with_parent, daemon=True).start()
+
+
 @contextmanager
 def processes(workers: int) -> Iterator[Executor]:
-    # Forking would copy the locks of the caller's threads. Ctrl-C is the parent's to handle.
+    # Forking would copy the locks of the caller's threads.
     context = multiprocessing.get_context("spawn")
-    pool = ProcessPoolExecutor(workers, context, signal.signal, (signal.SIGINT, signal.SIG_IGN))
+    pool = ProcessPoolExecutor(workers, context, _start_worker)
     try:
         yield pool
     except BaseException:

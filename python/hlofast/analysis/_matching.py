@@ -38,8 +38,8 @@ class Node:
     traits: Traits
     kind: int
     operands: list[Node]
-    controls: list[Node]
-    callees: list[Graph]
+    controls: tuple[Node, ...]
+    callees: tuple[Graph, ...]
     exact: int
     outline: int
     partner: Node | None
@@ -70,16 +70,17 @@ def graphs_of(module: Module, numbers: dict[Hashable, int], scheduled: bool) -> 
             traits = node.traits = traits_of(instruction)
             node.kind = number(traits, len(numbers))
             node.operands = [nodes[operand] for operand in instruction.operands]
-            node.controls = [nodes[each] for each in instruction.control_predecessors]
-            node.callees = [graphs[callee] for callee in instruction.called_computations]
+            node.controls = node.callees = ()
             exact, outline = [node.kind], [traits.opcode, _slot(traits)]
             for part in node.operands:
                 exact.append(part.exact)
                 outline.append(part.outline)
-            for callee in node.callees:
-                exact.append(callee.exact)
-                outline.append(callee.outline)
-            if node.controls:
+            if callees := instruction.called_computations:
+                node.callees = tuple(graphs[callee] for callee in callees)
+                exact += [callee.exact for callee in node.callees]
+                outline += [callee.outline for callee in node.callees]
+            if controls := instruction.control_predecessors:
+                node.controls = tuple(nodes[each] for each in controls)
                 exact += sorted(~each.exact for each in node.controls)
             node.exact = number(tuple(exact), len(numbers))
             node.outline = number(tuple(outline), len(numbers))
