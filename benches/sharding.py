@@ -25,6 +25,16 @@ MERGES = {
         iota(CUBE, ["y", sharding.Axis("x", 4, 4)], None),
         iota(CUBE, None, [sharding.Axis("x", 1, 2)]),
     ),
+    "a list, scrambled ids": (
+        sharding.parse(
+            "{devices=[4,4,1,4,1,64]<=[2,16,2,2,2,2,4,2]T(5,4,3,0,2,7,1,6) last_tile_dim_replicate}"
+        ),
+        sharding.tiled(
+            [4, 1, 16, 4, 2],
+            sharding.Iota([2] * 12, [8, 7, 1, 10, 4, 3, 5, 11, 2, 0, 6, 9]),
+            {"replicated": 8},
+        ),
+    ),
     "incompatible": (iota(CUBE, "x", None), iota(CUBE, None, "x")),
 }
 

@@ -124,6 +124,15 @@ def test_a_called_function_takes_the_scope_of_each_call():
     assert analysis.flops_by(module, depth=2) == {"jit(e)/jvp(a/b)": 4, "jit(e)/other": 4}
 
 
+def test_scopes_that_multiply_without_end_are_cut_short_without_losing_flops():
+    text = 'c0 { p = f32[] parameter(0) n = f32[] negate(p), metadata={op_name="neg"} }'
+    for i in range(1, 41):
+        calls = (f'{x} = f32[] call(p), to_apply=c{i - 1}, metadata={{op_name="{x}{i}"}}' for x in "ab")
+        text += f" c{i} {{ p = f32[] parameter(0) {' '.join(calls)} }}"
+    assert analysis.flops_by(hlofast.parse(text), "opcode") == {"negate": 2**40}
+    assert sum(analysis.flops_by(hlofast.parse(text)).values()) == 2**40
+
+
 def test_gpu_library_calls_count_as_what_they_replace_and_others_are_named():
     start = "e { x = f32[2,9,6] parameter(0) k = f32[3,6,4] parameter(1) g = f32[2,7,4] parameter(2) "
     labels = "window={size=3}, dim_labels=b0f_0io->b0f"

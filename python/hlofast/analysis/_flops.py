@@ -13,8 +13,9 @@ from hlofast.analysis._walk import Runs, callee_runs, calls_by_computation, comp
 
 Key = Literal["scope", "op_name", "source", "opcode"]
 
-# A function that is called from more scopes than this keeps its own relative names.
-_MAX_CONTEXTS = 1024
+# Telling apart the callers of shared functions can take exponential time. Past this many extra steps, a
+# function keeps its own relative names.
+_MAX_EXTRA_STEPS = 200_000
 _MARKER_TARGETS = ("Sharding", "SPMD", "xla.sdy.", "MoveTo", "annotate_device_placement", "LayoutConstraint")
 
 
@@ -53,11 +54,18 @@ def flops_by(
     # How often each computation runs under each (enclosing call's op_name, label for the unlabelled).
     contexts: dict[Computation, Counter[tuple[str, str]]] = defaultdict(Counter)
     contexts[module.entry]["", ""] = 1
+    steps_left = _MAX_EXTRA_STEPS
     for computation in costs.order:
         own: Counter[str] = Counter()
         for instruction, amount in costs.own[computation]:
             own[label(instruction)] += amount
-        for (prefix, fallback), times in contexts.pop(computation, Counter()).items():
+        callers = contexts.pop(computation, Counter())
+        extra_steps = max(len(callers) - 1, 0) * (len(own) + len(costs.calls[computation]))
+        if extra_steps > steps_left:
+            callers = Counter({("", ""): callers.total()})
+        else:
+            steps_left -= extra_steps
+        for (prefix, fallback), times in callers.items():
             for name, amount in own.items():
                 shares[under(prefix, name or fallback)] += times * amount
             for caller, callee, runs in costs.calls[computation]:
@@ -65,10 +73,8 @@ def flops_by(
                     under(prefix, label(caller)) if named and caller.opcode == "call" else prefix,
                     (label(caller) or fallback) if runs.fused or key == "source" else "",
                 )
-                crowded = len(contexts[callee]) >= _MAX_CONTEXTS and inner not in contexts[callee]
-                contexts[callee][("", "") if crowded or len(inner[0]) > MAX_PREFIX_LENGTH else inner] += (
-                    times * runs.times
-                )
+                too_deep = len(inner[0]) > MAX_PREFIX_LENGTH
+                contexts[callee][("", "") if too_deep else inner] += times * runs.times
 
     if named:
         names, shares = shares, Counter()

@@ -116,21 +116,23 @@ def _tile_numbers(side: Tiled, steps: Sequence[int]) -> list[int]:
 
 def _intersect_groups(src: Tiled, dst: Tiled, counts: list[int]) -> tuple[int, ...] | None:
     """For each merged tile, the devices that hold it on both sides; None unless all get their share."""
-    steps = _devices.strides(counts[:-1])
-    ours, theirs = _own_counts(src)[:-1], _own_counts(dst)[:-1]
-    shared = [step if a == b else 0 for step, a, b in zip(steps, ours, theirs, strict=True)]
-    gained = [step - common for step, common in zip(steps, shared, strict=True)]
-    src_ids, dst_ids = _devices.listed(src.devices), _devices.listed(dst.devices)
-
-    agreed = dict(zip(src_ids, _tile_numbers(src, shared), strict=True))
-    if list(map(agreed.get, dst_ids)) != _tile_numbers(dst, shared):
+    total = prod(counts[:-1])
+    src_steps, dst_steps = [], []
+    for step, ours, theirs in zip(
+        _devices.strides(counts[:-1]), _own_counts(src), _own_counts(dst), strict=False
+    ):
+        # Where both sides cut, the large terms cancel only if they put the device on the same piece.
+        src_steps.append(-step * total if ours == theirs else step)
+        dst_steps.append(step + step * total if ours == theirs else step)
+    tile = dict(zip(_devices.listed(src.devices), _tile_numbers(src, src_steps), strict=True))
+    dst_ids = _devices.listed(dst.devices)
+    try:
+        for device, number in zip(dst_ids, _tile_numbers(dst, dst_steps), strict=True):
+            tile[device] += number
+    except KeyError:
         return None
-    added = dict(zip(src_ids, _tile_numbers(src, gained), strict=True))
-    tile = {
-        device: number + added[device]
-        for device, number in zip(dst_ids, _tile_numbers(dst, steps), strict=True)
-    }
-    if len(sizes := Counter(tile.values())) * counts[-1] != len(tile) or max(sizes.values()) != counts[-1]:
+    sizes = Counter(tile.values())
+    if len(sizes) != total or min(sizes) < 0 or max(sizes) >= total or max(sizes.values()) != counts[-1]:
         return None
     return tuple(sorted(dst_ids, key=tile.__getitem__))
 
