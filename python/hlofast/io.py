@@ -22,7 +22,7 @@ def load(path: str | os.PathLike[str], strict: bool = False) -> _core.Module:
 def _decode(data: bytes, path: str, strict: bool) -> _core.Module:
     plain = _files.split_compression(path)[0]
     if plain.endswith(".pb"):
-        return _core.from_proto(data, path=path)
+        return _core.from_proto(data, strict, path=path)
     if plain.endswith(".mlir"):
         from hlofast import stablehlo
 

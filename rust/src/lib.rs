@@ -22,6 +22,8 @@ pub mod normalize;
 
 pub mod printer;
 
+pub mod proto;
+
 pub mod verify;
 
 pub mod document;

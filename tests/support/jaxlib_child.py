@@ -33,6 +33,15 @@ def graph(text):
     return {each.name: sorted(map(describe, each.instructions())) for each in computations}
 
 
+def printed_proto(data, with_constants):
+    module = _hlo.HloModule.from_serialized_hlo_module_proto(data)
+    return module.to_string(_options("default", {"print_large_constants": with_constants}))
+
+
+def proto(text):
+    return _hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto()
+
+
 def opcodes():
     return list(_hlo.HloOpcode.__members__)
 

@@ -2,6 +2,7 @@
 
 mod hlo;
 mod mlir;
+mod proto;
 mod text;
 
 use pyo3::prelude::*;
@@ -11,5 +12,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     hlo::register(module)?;
     mlir::register(module)?;
+    module.add_function(wrap_pyfunction!(proto::from_proto, module)?)?;
     Ok(())
 }

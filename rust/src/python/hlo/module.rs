@@ -16,6 +16,7 @@ use super::sequences::{Computations, Instructions};
 use super::{columns, delegate, values};
 use crate::document::Document;
 use crate::ir::InstructionId;
+use crate::proto::write::Writer;
 use crate::python::text::to_str;
 use crate::schema::Opcode;
 
@@ -206,6 +207,16 @@ impl Module {
             )
         };
         py.detach(|| crate::verify::verify(module, document.text())).into_iter().map(diagnostic).collect()
+    }
+
+    /// A serialized `HloModuleProto` that XLA loads.
+    ///
+    /// A constant that was elided as `{...}` is a `ValueError`, unless `zeros_for_elided` puts zeros in its place.
+    #[pyo3(signature = (*, zeros_for_elided = false))]
+    fn to_proto<'py>(&self, py: Python<'py>, zeros_for_elided: bool) -> PyResult<Bound<'py, PyBytes>> {
+        let document = &self.document;
+        let write = || Writer::new(&document.module, document.text(), document.normal(), zeros_for_elided).write_module();
+        py.detach(write).map(|bytes| PyBytes::new(py, &bytes)).map_err(PyValueError::new_err)
     }
 
     /// A `pyarrow.Table` with one row per instruction.

@@ -30,7 +30,7 @@ pub fn read<T: Send>(
 }
 
 /// One warning for all the unknown syntax in a text.
-fn warn(py: Python<'_>, source: &Source, path: Option<&str>, all: &[Parsed]) -> PyResult<()> {
+pub fn warn(py: Python<'_>, source: &Source, path: Option<&str>, all: &[Parsed]) -> PyResult<()> {
     let mut notes: Vec<String> = Vec::new();
     for error in all.iter().flat_map(|parsed| &parsed.unknown).take(10) {
         notes.push(format!("line {}: {}", source.line(error.offset()), error.message()));

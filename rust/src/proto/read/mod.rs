@@ -1,0 +1,136 @@
+//! A proto spelled as HLO text. Names are made legal and strings escaped, so none can stand for syntax.
+
+mod attributes;
+mod computation;
+mod header;
+mod order;
+mod provenance;
+mod shape;
+pub mod sharding;
+
+use hashbrown::HashMap;
+use prost::Message;
+use prost::bytes::Bytes;
+
+use super::{Converted, messages};
+use crate::error::shown;
+use crate::ir::Shape;
+use crate::ir::spelling::Put;
+use crate::parser::{self, Parsed};
+use crate::source::Source;
+use crate::source::limits::{MAX_INPUT_BYTES, MAX_PROTO_GROWTH};
+
+type Out = Vec<u8>;
+
+pub struct Loaded {
+    pub source: Source,
+    pub parsed: Parsed,
+    /// Where each instruction, in the order of the text, stood in the proto.
+    pub places: Vec<Place>,
+    pub beyond_text: messages::BeyondText,
+}
+
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub id: u32,
+    pub position: u32,
+}
+
+/// Reads an `HloProto` or a bare `HloModuleProto`.
+pub fn load(data: &[u8], options: parser::Options) -> Converted<Loaded> {
+    if data.len() > MAX_INPUT_BYTES {
+        return Err(format!("the proto has {} bytes; the limit is {MAX_INPUT_BYTES}", data.len()));
+    }
+    let (module, proto) = open(data).map_err(|cause| explain(data, &cause))?;
+    let limit = data.len().saturating_mul(MAX_PROTO_GROWTH).clamp(1 << 24, MAX_INPUT_BYTES);
+    let Reader { out, places, .. } = Reader::spell(proto, limit, false)?;
+    match parser::parse(&out, options) {
+        Ok(parsed) => Ok(Loaded { source: Source::new(out), parsed, places, beyond_text: decode(module)? }),
+        Err(error) => Err(format!("in {}: {}", subject(&out, error.offset()), error.message())),
+    }
+}
+
+fn decode<M: Message + Default>(bytes: Bytes) -> Converted<M> {
+    M::decode(bytes).map_err(|error| shown(error.to_string().as_bytes()))
+}
+
+/// The module's own bytes, and its top level.
+fn open(data: &[u8]) -> Converted<(Bytes, messages::Module)> {
+    let whole = Bytes::copy_from_slice(data);
+    let envelope: messages::Envelope = decode(whole.clone())?;
+    let module = if envelope.bare_program_shape.is_some() { whole } else { envelope.module_or_name };
+    let proto: messages::Module = decode(module.clone())?;
+    if proto.computations.is_empty() || proto.host_program_shape.is_none() {
+        return Err("it has no computations or no program shape".into());
+    }
+    Ok((module, proto))
+}
+
+fn explain(data: &[u8], cause: &str) -> String {
+    match data.trim_ascii_start() {
+        [] => "expects an HloProto or HloModuleProto, but the input is empty".into(),
+        text if text.starts_with(b"HloModule") => "expects a binary proto, but sees HLO text; use parse".into(),
+        _ => format!("not an HloProto or HloModuleProto, or one that is damaged or cut short ({cause})"),
+    }
+}
+
+/// What the line at this offset of the spelled text defines.
+fn subject(text: &[u8], offset: usize) -> String {
+    let line = &text[memchr::memrchr(b'\n', &text[..offset.min(text.len())]).map_or(0, |at| at + 1)..];
+    let name = line.split(|&byte| byte == b' ').take(4).find_map(|word| word.strip_prefix(b"%"));
+    match name {
+        Some(name) if line.starts_with(b"  ") => format!("instruction {}", shown(name)),
+        Some(name) => format!("computation {}", shown(name)),
+        None => "the module".into(),
+    }
+}
+
+/// As XLA makes a name legal: `_` for each byte that cannot stand in one.
+fn legal(mut name: Vec<u8>) -> Vec<u8> {
+    name.resize(name.len().max(1), b'_');
+    for (position, byte) in name.iter_mut().enumerate() {
+        if !(byte.is_ascii_alphabetic() || position > 0 && matches!(byte, b'0'..=b'9' | b'.' | b'-')) {
+            *byte = b'_';
+        }
+    }
+    name
+}
+
+/// A key or a word, which would mean something else if it were made legal.
+fn checked_word(word: &[u8]) -> Converted<&[u8]> {
+    match legal(word.to_vec()) == word {
+        true => Ok(word),
+        false => Err(format!("\"{}\" must be a word of letters, digits, '_', '.' and '-'", shown(word))),
+    }
+}
+
+fn keyed<'o>(out: &'o mut Out, key: crate::schema::Key) -> &'o mut Out {
+    out.put(", ").put(key.name()).put("=")
+}
+
+#[derive(Default)]
+struct Reader {
+    out: Out,
+    /// The most bytes that `out` may hold.
+    limit: usize,
+    places: Vec<Place>,
+    payloads: Vec<Vec<u8>>,
+    shapes: HashMap<Bytes, Shape>,
+    computation_names: HashMap<i64, Vec<u8>>,
+}
+
+impl Reader {
+    fn spell(mut proto: messages::Module, limit: usize, is_nested: bool) -> Converted<Self> {
+        let mut reader = Self { limit, payloads: std::mem::take(&mut proto.payloads), ..Self::default() };
+        reader.header(&mut proto, is_nested).map_err(|cause| format!("in the module: {cause}"))?;
+        reader.computations(proto)?;
+        Ok(reader)
+    }
+
+    fn check_room(&self, more: usize) -> Converted<()> {
+        match self.out.len().saturating_add(more) <= self.limit {
+            true => Ok(()),
+            false => Err(format!("the module's text would pass the limit of {} bytes for this proto", self.limit)),
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! The entry point that reads protos, with the GIL released.
+
+use std::sync::Arc;
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+
+use super::hlo::module::Module;
+use super::hlo::{delegate, parsing};
+use crate::document::Document;
+use crate::parser::Options;
+use crate::proto::read::{Loaded, load};
+
+/// Raises `ParseError`, without a line, and warns of what this version does not know.
+pub fn read(py: Python<'_>, data: &[u8], strict: bool, path: Option<&str>) -> PyResult<Loaded> {
+    match py.detach(|| load(data, Options { strict, ..Options::default() })) {
+        Ok(loaded) => parsing::warn(py, &loaded.source, path, std::slice::from_ref(&loaded.parsed)).map(|()| loaded),
+        Err(cause) => Err(PyErr::from_value(delegate(py, "hlofast._errors", "ParseError", (cause, 0, 0, path))?)),
+    }
+}
+
+/// Reads a serialized `HloProto` or `HloModuleProto`. The module's `text` is the proto spelled as HLO.
+///
+/// Unknown opcodes and enum values are kept, with one warning; `strict` refuses them.
+/// `path` is only for messages. Raises `ParseError`.
+#[pyfunction]
+#[pyo3(signature = (data, strict = false, *, path = None))]
+pub fn from_proto(py: Python<'_>, data: PyBackedBytes, strict: bool, path: Option<String>) -> PyResult<Module> {
+    let Loaded { source, parsed, .. } = read(py, &data, strict, path.as_deref())?;
+    Ok(Module::new(Document::new(Arc::new(source), parsed.module), path, None))
+}
