@@ -23,7 +23,9 @@ pub enum Field<'p> {
 
 fn dot(proto: &mut Instruction, opcode: Opcode) -> &mut Dot {
     match opcode {
-        Opcode::RaggedDot => &mut proto.ragged_dot_dimension_numbers.get_or_insert_default().dot_dimension_numbers,
+        Opcode::RaggedDot => {
+            &mut proto.ragged_dot_dimension_numbers.get_or_insert_default().dot_dimension_numbers
+        }
         _ => &mut proto.dot_dimension_numbers,
     }
     .get_or_insert_default()
@@ -69,7 +71,9 @@ pub fn field(proto: &mut Instruction, opcode: Opcode, key: Key) -> Option<Field<
         K::IndicesAreSorted => Bool(&mut proto.indices_are_sorted),
         K::InfeedConfig => Bytes(&mut proto.infeed_config),
         K::InferredDimension | K::IotaDimension => Lone(&mut proto.dimensions),
-        K::InputBatchingDims | K::OperandBatchingDims => Ints(&mut indexing(proto, opcode).operand_batching_dims),
+        K::InputBatchingDims | K::OperandBatchingDims => {
+            Ints(&mut indexing(proto, opcode).operand_batching_dims)
+        }
         K::IsComposite => Bool(&mut proto.is_composite),
         K::IsHostTransfer => Bool(&mut proto.is_host_transfer),
         K::IsReverse => Bool(&mut proto.is_reverse),
@@ -79,8 +83,12 @@ pub fn field(proto: &mut Instruction, opcode: Opcode, key: Key) -> Option<Field<
         K::LeftSide => Bool(&mut proto.triangular_solve_options.get_or_insert_default().left_side),
         K::LhsBatchDims => Ints(&mut dot(proto, opcode).lhs_batch_dimensions),
         K::LhsContractingDims => Ints(&mut dot(proto, opcode).lhs_contracting_dimensions),
-        K::LhsRaggedDims => Ints(&mut proto.ragged_dot_dimension_numbers.get_or_insert_default().lhs_ragged_dimensions),
-        K::Lower if opcode == Opcode::Cholesky => Bool(&mut proto.cholesky_options.get_or_insert_default().lower),
+        K::LhsRaggedDims => {
+            Ints(&mut proto.ragged_dot_dimension_numbers.get_or_insert_default().lhs_ragged_dimensions)
+        }
+        K::Lower if opcode == Opcode::Cholesky => {
+            Bool(&mut proto.cholesky_options.get_or_insert_default().lower)
+        }
         K::Lower => Bool(&mut proto.triangular_solve_options.get_or_insert_default().lower),
         K::MantissaBits => Small(&mut proto.mantissa_bits),
         K::NumCarries => Int(&mut proto.num_carries),
@@ -89,14 +97,18 @@ pub fn field(proto: &mut Instruction, opcode: Opcode, key: Key) -> Option<Field<
         K::PaddingType => Enum(&mut proto.padding_type),
         K::RhsBatchDims => Ints(&mut dot(proto, opcode).rhs_batch_dimensions),
         K::RhsContractingDims => Ints(&mut dot(proto, opcode).rhs_contracting_dimensions),
-        K::RhsGroupDims => Ints(&mut proto.ragged_dot_dimension_numbers.get_or_insert_default().rhs_group_dimensions),
+        K::RhsGroupDims => {
+            Ints(&mut proto.ragged_dot_dimension_numbers.get_or_insert_default().rhs_group_dimensions)
+        }
         K::RngAlgorithm => Enum(&mut proto.rng_algorithm),
         K::ScatterDimsToOperandDims | K::StartIndexMap => Ints(&mut indexing(proto, opcode).index_map),
         K::ScatterIndicesBatchingDims | K::StartIndicesBatchingDims => {
             Ints(&mut indexing(proto, opcode).indices_batching_dims)
         }
         K::Schedule => Enum(&mut proto.custom_call_schedule),
-        K::Shifts => Ints(&mut proto.shuffle_mode.get_or_insert_default().rotate.get_or_insert_default().values),
+        K::Shifts => {
+            Ints(&mut proto.shuffle_mode.get_or_insert_default().rotate.get_or_insert_default().values)
+        }
         K::SliceSizes => Ints(&mut proto.gather_slice_sizes),
         K::TransposeA => Enum(&mut proto.triangular_solve_options.get_or_insert_default().transpose_a),
         K::UniqueIndices => Bool(&mut proto.unique_indices),

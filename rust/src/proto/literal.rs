@@ -105,7 +105,8 @@ pub fn reordered(array: &Array, data: Vec<u8>, wanted: Order) -> Vec<u8> {
     let steps: Vec<_> = steps.filter(|step| step.0 > 1).collect();
     let (mut moved, mut index, mut row_major) = (vec![0; data.len()], vec![0; steps.len()], 0);
     for laid_out in (0..data.len()).step_by(width) {
-        let (from, to) = if wanted == Order::RowMajor { (laid_out, row_major) } else { (row_major, laid_out) };
+        let (from, to) =
+            if wanted == Order::RowMajor { (laid_out, row_major) } else { (row_major, laid_out) };
         moved[to..to + width].copy_from_slice(&data[from..from + width]);
         for (digit, &(size, stride)) in index.iter_mut().zip(&steps) {
             (*digit, row_major) = (*digit + 1, row_major + stride);

@@ -3,6 +3,7 @@
 mod fields;
 mod literal;
 pub mod messages;
+mod order;
 pub mod read;
 pub mod write;
 
@@ -14,9 +15,13 @@ const TUPLE: i32 = 13;
 const BUFFER: i32 = 34;
 
 /// By their numbers in protos. `tuple` and `other` have no spelling in text.
-const SHARDING_KINDS: [&str; 7] = ["replicated", "maximal", "tuple", "other", "manual", "unknown", "unreduced"];
+const SHARDING_KINDS: [&str; 7] =
+    ["replicated", "maximal", "tuple", "other", "manual", "unknown", "unreduced"];
 const REDUCTIONS: [&str; 3] = ["sum", "max", "min"];
 const SHARD_GROUPS: [&str; 2] = ["shard_as", "shard_like"];
+
+/// The `op_type` of the metadata that holds the reduction of a sharding without a mesh.
+const REDUCTION_MARK: &[u8] = b"sdy::reduction_op";
 
 fn number_of(words: &[&str], word: &str) -> i32 {
     words.iter().position(|known| *known == word).unwrap_or(0) as i32

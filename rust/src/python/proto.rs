@@ -14,8 +14,12 @@ use crate::proto::read::{Loaded, load};
 /// Raises `ParseError`, without a line, and warns of what this version does not know.
 pub fn read(py: Python<'_>, data: &[u8], strict: bool, path: Option<&str>) -> PyResult<Loaded> {
     match py.detach(|| load(data, Options { strict, ..Options::default() })) {
-        Ok(loaded) => parsing::warn(py, &loaded.source, path, std::slice::from_ref(&loaded.parsed)).map(|()| loaded),
-        Err(cause) => Err(PyErr::from_value(delegate(py, "hlofast._errors", "ParseError", (cause, 0, 0, path))?)),
+        Ok(loaded) => {
+            parsing::warn(py, &loaded.source, path, std::slice::from_ref(&loaded.parsed)).map(|()| loaded)
+        }
+        Err(cause) => {
+            Err(PyErr::from_value(delegate(py, "hlofast._errors", "ParseError", (cause, 0, 0, path))?))
+        }
     }
 }
 
@@ -25,7 +29,12 @@ pub fn read(py: Python<'_>, data: &[u8], strict: bool, path: Option<&str>) -> Py
 /// `path` is only for messages. Raises `ParseError`.
 #[pyfunction]
 #[pyo3(signature = (data, strict = false, *, path = None))]
-pub fn from_proto(py: Python<'_>, data: PyBackedBytes, strict: bool, path: Option<String>) -> PyResult<Module> {
+pub fn from_proto(
+    py: Python<'_>,
+    data: PyBackedBytes,
+    strict: bool,
+    path: Option<String>,
+) -> PyResult<Module> {
     let Loaded { source, parsed, .. } = read(py, &data, strict, path.as_deref())?;
     Ok(Module::new(Document::new(Arc::new(source), parsed.module), path, None))
 }

@@ -17,6 +17,7 @@ COMMANDS = {
     "show": "One instruction with its operands, users and source lines, as text or a graph",
     "check": "Report the faults in dumps: syntax, shapes, signatures, layouts and shardings",
     "fmt": "Print a dump as XLA would, under one of its presets",
+    "convert": "Write a dump as HLO text or as a proto",
     "sharding": "Explain a sharding, draw its devices, or merge it with another",
     "shapes": "Say what each dynamic size is, and how large the tensors get at given sizes",
 }

@@ -32,7 +32,11 @@ pub fn aliases(out: &mut Out, key: Key, list: &[messages::Alias]) {
     if !list.is_empty() {
         keyed(out, key).put("{").join(list, ", ", |out, alias| {
             out.braced(&alias.output_index).put(": (").int(alias.input).put(", ").braced(&alias.input_index);
-            out.put(if alias.kind == MUST_ALIAS && key == Key::InputOutputAlias { ", must-alias)" } else { ")" })
+            out.put(if alias.kind == MUST_ALIAS && key == Key::InputOutputAlias {
+                ", must-alias)"
+            } else {
+                ")"
+            })
         });
         out.put("}");
     }
@@ -43,7 +47,8 @@ pub fn frontend_attributes(out: &mut Out, proto: Option<messages::Dictionary>) -
     entries.iter().try_for_each(|entry| checked_word(&entry.key).map(drop))?;
     if !entries.is_empty() {
         let out = keyed(out, Key::FrontendAttributes).put("{");
-        out.join(entries, ",", |out, entry| bare_or_quoted(out.put(entry.key).put("="), &entry.value)).put("}");
+        out.join(entries, ",", |out, entry| bare_or_quoted(out.put(entry.key).put("="), &entry.value))
+            .put("}");
     }
     Ok(())
 }
@@ -84,16 +89,31 @@ fn dim_labels(out: &mut Out, proto: &messages::DimLabels) -> Converted<()> {
     let labels = |letters: [i64; 2], spatial: &[i64]| {
         let mut axes: Vec<_> = letters.iter().chain(spatial).copied().collect();
         axes.sort_unstable();
-        if spatial.len() > 10 || !axes.is_sorted_by(|a, b| a < b) || axes[0] < 0 || axes[axes.len() - 1] >= MAX_RANK as i64 {
-            return Err("a convolution's dimensions must be distinct and in range, with at most 10 spatial ones");
+        if spatial.len() > 10
+            || !axes.is_sorted_by(|a, b| a < b)
+            || axes[0] < 0
+            || axes[axes.len() - 1] >= MAX_RANK as i64
+        {
+            return Err(
+                "a convolution's dimensions must be distinct and in range, with at most 10 spatial ones",
+            );
         }
-        Ok(Labels { letters: letters.map(|axis| axis as usize), spatial: spatial.iter().map(|&axis| axis as usize).collect() })
+        Ok(Labels {
+            letters: letters.map(|axis| axis as usize),
+            spatial: spatial.iter().map(|&axis| axis as usize).collect(),
+        })
     };
     let kernel = [proto.kernel_input_feature_dimension, proto.kernel_output_feature_dimension];
     let all = [
-        labels([proto.input_batch_dimension, proto.input_feature_dimension], &proto.input_spatial_dimensions)?,
+        labels(
+            [proto.input_batch_dimension, proto.input_feature_dimension],
+            &proto.input_spatial_dimensions,
+        )?,
         labels(kernel, &proto.kernel_spatial_dimensions)?,
-        labels([proto.output_batch_dimension, proto.output_feature_dimension], &proto.output_spatial_dimensions)?,
+        labels(
+            [proto.output_batch_dimension, proto.output_feature_dimension],
+            &proto.output_spatial_dimensions,
+        )?,
     ];
     values::dim_labels(out, &all);
     Ok(())
@@ -117,7 +137,8 @@ fn slice_sizes(out: &mut Out, mut sizes: &[i64], operands: &[&Shape]) -> Option<
 }
 
 fn sides<T>(out: &mut Out, lhs: &Option<T>, rhs: &Option<T>, write: impl Fn(&mut Out, &T)) {
-    let present = [("lhs={", lhs), ("rhs={", rhs)].into_iter().filter_map(|(key, side)| Some((key, side.as_ref()?)));
+    let present =
+        [("lhs={", lhs), ("rhs={", rhs)].into_iter().filter_map(|(key, side)| Some((key, side.as_ref()?)));
     out.put("{").join(present, " ", |out, (key, side)| {
         write(out.put(key), side);
         out.put("}")
@@ -127,11 +148,15 @@ fn sides<T>(out: &mut Out, lhs: &Option<T>, rhs: &Option<T>, write: impl Fn(&mut
 
 fn sparsity(out: &mut Out, side: &messages::Sparsity) {
     let messages::Sparsity { num_non_zero, block_size, dimension, stride, idx } = side;
-    out.display(format_args!("sparsity={num_non_zero}x{block_size} dimension={dimension} stride={stride} idx={idx}"));
+    out.display(format_args!(
+        "sparsity={num_non_zero}x{block_size} dimension={dimension} stride={stride} idx={idx}"
+    ));
 }
 
 fn block_scaling(out: &mut Out, side: &messages::BlockScaling) {
-    out.put("scale_idx=").display(side.scale_idx).join(side.zero_idx, "", |out, index| out.put(" zero_idx=").display(index));
+    out.put("scale_idx=")
+        .display(side.scale_idx)
+        .join(side.zero_idx, "", |out, index| out.put(" zero_idx=").display(index));
     for (key, extents) in [(" strides=", &side.strides), (" steps=", &side.steps)] {
         out.put(if extents.is_empty() { "" } else { key }).ints(extents, "x");
     }
@@ -141,7 +166,10 @@ fn accuracy(out: &mut Out, proto: &messages::Accuracy) {
     match (&proto.tolerance, proto.mode) {
         (Some(tolerance), _) => {
             write_general(out.put("{tolerance={atol="), tolerance.atol, DOUBLE_DIGITS);
-            write_general(out.put(",rtol="), tolerance.rtol, DOUBLE_DIGITS).put(",ulps=").int(tolerance.ulps).put("}}")
+            write_general(out.put(",rtol="), tolerance.rtol, DOUBLE_DIGITS)
+                .put(",ulps=")
+                .int(tolerance.ulps)
+                .put("}}")
         }
         (None, None | Some(0)) => out,
         (None, Some(mode)) => enum_word(out.put("{mode="), &enums::ACCURACY_MODE, mode).put("}"),
@@ -157,12 +185,18 @@ fn comparison_order<'p>(proto: &'p messages::Instruction, operands: &[&Shape]) -
         (b"", word) | (word, _) => checked_word(word)?,
     };
     let kind = operands.first().and_then(|shape| shape.array()).map(|array| array.element.kind());
-    let natural: &[u8] = if matches!(kind, Some(Kind::Float(_) | Kind::Complex(_))) { b"PARTIAL" } else { b"TOTAL" };
+    let natural: &[u8] =
+        if matches!(kind, Some(Kind::Float(_) | Kind::Complex(_))) { b"PARTIAL" } else { b"TOTAL" };
     Ok(if order == natural { b"" } else { order })
 }
 
 impl Reader {
-    pub(super) fn own_attributes(&mut self, proto: &mut messages::Instruction, opcode: Opcode, operands: &[&Shape]) -> Converted<()> {
+    pub(super) fn own_attributes(
+        &mut self,
+        proto: &mut messages::Instruction,
+        opcode: Opcode,
+        operands: &[&Shape],
+    ) -> Converted<()> {
         proto.channel_id = proto.channel_id.max(proto.all_reduce_id);
         for &(key, presence) in opcode.rows().iter().filter(|row| !row.0.names_computations()) {
             if presence == Presence::Silent && key != Key::GroupMode {
@@ -175,7 +209,9 @@ impl Reader {
                 None => self.structured(proto, opcode, key, operands)?,
             }
             let value = &self.out[start..];
-            if value.is_empty() || matches!(presence, Presence::Unless(default) if value == default.as_bytes()) {
+            if value.is_empty()
+                || matches!(presence, Presence::Unless(default) if value == default.as_bytes())
+            {
                 self.out.truncate(before);
             }
         }
@@ -186,38 +222,61 @@ impl Reader {
     }
 
     /// Writes nothing for an attribute that the proto does not have.
-    fn structured(&mut self, proto: &mut messages::Instruction, opcode: Opcode, key: Key, operands: &[&Shape]) -> Converted<()> {
+    fn structured(
+        &mut self,
+        proto: &mut messages::Instruction,
+        opcode: Opcode,
+        key: Key,
+        operands: &[&Shape],
+    ) -> Converted<()> {
         let out = &mut self.out;
         match key {
             Key::ReplicaGroups => replica_groups(out, proto)?,
             Key::Window => proto.window.iter().for_each(|value| window(out, value)),
-            Key::DimLabels => proto.convolution_dimension_numbers.iter().try_for_each(|value| dim_labels(out, value))?,
+            Key::DimLabels => {
+                proto.convolution_dimension_numbers.iter().try_for_each(|value| dim_labels(out, value))?
+            }
             Key::ResultAccuracy => proto.result_accuracy.iter().for_each(|value| accuracy(out, value)),
-            Key::SparsityConfig => proto.sparsity_config.iter().for_each(|both| sides(out, &both.lhs, &both.rhs, sparsity)),
+            Key::SparsityConfig => {
+                proto.sparsity_config.iter().for_each(|both| sides(out, &both.lhs, &both.rhs, sparsity))
+            }
             Key::BlockScalingConfig => {
-                proto.block_scaling_config.iter().for_each(|both| sides(out, &both.lhs, &both.rhs, block_scaling));
+                proto
+                    .block_scaling_config
+                    .iter()
+                    .for_each(|both| sides(out, &both.lhs, &both.rhs, block_scaling));
             }
             Key::Order => _ = out.put(comparison_order(proto, operands)?),
             Key::Slice => {
                 let range = |range: &messages::Triple| [range.first, range.second, range.third];
                 let ranges = proto.slice_dimensions.iter().map(range);
-                out.put("{").join(ranges, ", ", |out, range| out.put("[").ints(&range, ":").put("]")).put("}");
+                out.put("{")
+                    .join(ranges, ", ", |out, range| out.put("[").ints(&range, ":").put("]"))
+                    .put("}");
             }
             Key::Padding => {
                 let edges = proto.padding_config.take().unwrap_or_default().dimensions;
                 out.join(edges, "x", |out, edge| out.ints(&[edge.first, edge.second, edge.third], "_"));
             }
             Key::SourceTargetPairs => {
-                out.put("{").join(&proto.source_target_pairs, ",", |out, pair| out.braced(&[pair.first, pair.second])).put("}");
+                out.put("{")
+                    .join(&proto.source_target_pairs, ",", |out, pair| out.braced(&[pair.first, pair.second]))
+                    .put("}");
             }
             Key::PermuteSliceSizes if !proto.dynamic_slice_sizes.is_empty() => {
-                slice_sizes(out, &proto.dynamic_slice_sizes, operands).ok_or("the slice sizes do not fit the operands")?;
+                slice_sizes(out, &proto.dynamic_slice_sizes, operands)
+                    .ok_or("the slice sizes do not fit the operands")?;
             }
             Key::OperandPrecision => {
                 let mut numbers = take(&mut proto.precision_config.get_or_insert_default().operand_precision);
-                numbers.resize(if matches!(opcode, Opcode::RaggedDot | Opcode::ScaledDot) { 2 } else { operands.len() }, 0);
+                numbers.resize(
+                    if matches!(opcode, Opcode::RaggedDot | Opcode::ScaledDot) { 2 } else { operands.len() },
+                    0,
+                );
                 if numbers.iter().any(|&number| number != 0) {
-                    out.put("{").join(numbers, ",", |out, number| enum_word(out, &enums::PRECISION, number)).put("}");
+                    out.put("{")
+                        .join(numbers, ",", |out, number| enum_word(out, &enums::PRECISION, number))
+                        .put("}");
                 }
             }
             Key::OperandLayoutConstraints if proto.constrain_layout => {
@@ -225,19 +284,29 @@ impl Reader {
                 let shapes = shapes.collect::<Converted<Vec<_>>>()?;
                 out.put("{").join(shapes, ", ", |out, shape| shape.write(out, true)).put("}");
             }
-            Key::OutfeedShape => _ = shape::shape(*proto.outfeed_shape.take().unwrap_or_default())?.write(out, true),
+            Key::OutfeedShape => {
+                _ = shape::shape(*proto.outfeed_shape.take().unwrap_or_default())?.write(out, true)
+            }
             Key::Literal => proto.literal.take().map_or(Ok(()), |literal| self.literal(*literal, None))?,
-            Key::AsyncExecutionThread if !proto.async_execution_thread.is_empty() => _ = quoted(out, &proto.async_execution_thread),
+            Key::AsyncExecutionThread if !proto.async_execution_thread.is_empty() => {
+                _ = quoted(out, &proto.async_execution_thread)
+            }
             Key::CrossProgramPrefetchIndex => {
-                let index = proto.cross_program_prefetch_index.or(proto.is_cross_program_prefetch.then_some(0));
+                let index =
+                    proto.cross_program_prefetch_index.or(proto.is_cross_program_prefetch.then_some(0));
                 out.join(index, "", Put::display);
             }
             Key::IsAssociative if proto.is_associative != 0 => _ = out.display(proto.is_associative == 1),
             Key::ShuffleMode if proto.shuffle_mode.is_some() => _ = out.put("rotate"),
             // A proto cannot hold channel 0, and text without a channel needs this to use global ids.
-            Key::GroupMode if proto.use_global_device_ids && proto.channel_id <= 0 => _ = out.put("flattened_id"),
+            Key::GroupMode if proto.use_global_device_ids && proto.channel_id <= 0 => {
+                _ = out.put("flattened_id")
+            }
             Key::Domain => {
-                sharding(out.put("{kind=\"sharding\", entry="), &proto.domain_entry_sharding.take().unwrap_or_default())?;
+                sharding(
+                    out.put("{kind=\"sharding\", entry="),
+                    &proto.domain_entry_sharding.take().unwrap_or_default(),
+                )?;
                 sharding(out.put(", exit="), &proto.domain_exit_sharding.take().unwrap_or_default())?;
                 out.put("}");
             }
@@ -249,7 +318,11 @@ impl Reader {
     pub(super) fn common_attributes(&mut self, mut proto: messages::Instruction) -> Converted<()> {
         let out = &mut self.out;
         let resolve = |payload: messages::Payload| match payload.id {
-            Some(id) => self.payloads.get(id as usize).cloned().ok_or_else(|| format!("the module has no payload {id}")),
+            Some(id) => self
+                .payloads
+                .get(id as usize)
+                .cloned()
+                .ok_or_else(|| format!("the module has no payload {id}")),
             None => Ok(payload.value.unwrap_or_default()),
         };
         if let Some(flags) = proto.parameter_replication.filter(|flags| !flags.values.is_empty()) {
@@ -262,14 +335,20 @@ impl Reader {
         if let Some(all) = proto.statistics_viz.filter(|all| !all.statistics.is_empty()) {
             keyed(out, Key::Statistics).put("{visualizing_index=").int(all.stat_index_to_visualize);
             for figure in all.statistics {
-                write_general(out.put(",").put(checked_word(&figure.stat_name)?).put("="), figure.stat_val, DOUBLE_DIGITS);
+                write_general(
+                    out.put(",").put(checked_word(&figure.stat_name)?).put("="),
+                    figure.stat_val,
+                    DOUBLE_DIGITS,
+                );
             }
             out.put("}");
         }
         if let Some(origin) = proto.original_value {
             provenance::origin(keyed(out, Key::Origin), origin)?;
         }
-        if let Some(mut metadata) = proto.metadata.filter(|metadata| *metadata != messages::Metadata::default()) {
+        if let Some(mut metadata) =
+            proto.metadata.filter(|metadata| *metadata != messages::Metadata::default())
+        {
             if let Some(payload) = &mut metadata.metadata_payload {
                 payload.value = Some(resolve(take(payload))?);
             }

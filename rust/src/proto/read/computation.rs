@@ -3,12 +3,12 @@
 use hashbrown::HashMap;
 use prost::bytes::Bytes;
 
-use super::order::needs_first;
 use super::{Place, Reader, checked_word, decode, keyed, legal};
 use crate::error::shown;
 use crate::ir::Shape;
 use crate::ir::spelling::Put;
 use crate::printer::strings::quoted;
+use crate::proto::order::needs_first;
 use crate::proto::{Converted, messages};
 use crate::schema::{Key, Opcode, dialects};
 
@@ -41,14 +41,19 @@ impl Outline {
     /// The positions of each instruction's operands and then control predecessors, and the order to write them in.
     fn arrange(&self, sequence: Option<&[i64]>) -> Converted<Arrangement> {
         let name = |position: usize| shown(&self.links[position].name);
-        let positions: HashMap<u32, usize> = self.links.iter().map(|links| local(links.id)).zip(0..).collect();
+        let positions: HashMap<u32, usize> =
+            self.links.iter().map(|links| local(links.id)).zip(0..).collect();
         if positions.len() < self.links.len() {
             return Err("two instructions have one id".into());
         }
-        let find = |&id: &i64| positions.get(&local(id)).copied().ok_or_else(|| format!("no instruction has the id {id}"));
+        let find = |&id: &i64| {
+            positions.get(&local(id)).copied().ok_or_else(|| format!("no instruction has the id {id}"))
+        };
         let needs_of = |links: &messages::Links| {
             let needs = links.operand_ids.iter().chain(&links.control_predecessor_ids).map(find);
-            needs.collect::<Converted<Vec<_>>>().map_err(|cause| format!("{cause}, which {} uses", shown(&links.name)))
+            needs
+                .collect::<Converted<Vec<_>>>()
+                .map_err(|cause| format!("{cause}, which {} uses", shown(&links.name)))
         };
         let needs = self.links.iter().map(needs_of).collect::<Converted<Vec<_>>>()?;
         let mut wanted: Vec<usize> = (0..needs.len()).collect();
@@ -56,11 +61,16 @@ impl Outline {
         if let Some(sequence) = sequence {
             wanted = sequence.iter().map(find).collect::<Converted<_>>()?;
         }
-        let order = needs_first(&needs, wanted.iter().copied()).map_err(|at| format!("{} depends on itself", name(at)))?;
+        let order = needs_first(&needs, wanted.iter().copied())
+            .map_err(|at| format!("{} depends on itself", name(at)))?;
         if sequence.is_some() && (order != wanted || order.len() != needs.len()) {
             return Err("the schedule must hold each instruction once, after those it depends on".into());
         }
-        Ok(Arrangement { root: find(&self.proto.root_id).map_err(|cause| format!("{cause}, the root's"))?, needs, order })
+        Ok(Arrangement {
+            root: find(&self.proto.root_id).map_err(|cause| format!("{cause}, the root's"))?,
+            needs,
+            order,
+        })
     }
 }
 
@@ -74,26 +84,33 @@ impl Reader {
     pub(super) fn computations(&mut self, module: messages::Module) -> Converted<()> {
         let outlines = module.computations.into_iter().map(Outline::new).collect::<Converted<Vec<_>>>();
         let outlines = outlines.map_err(|cause| format!("in a computation: {cause}"))?;
-        let positions: HashMap<i64, usize> = outlines.iter().map(|outline| outline.proto.id).zip(0..).collect();
+        let positions: HashMap<i64, usize> =
+            outlines.iter().map(|outline| outline.proto.id).zip(0..).collect();
         if positions.len() < outlines.len() {
             return Err("two computations have one id".into());
         }
-        let find = |id: &i64| positions.get(id).copied().ok_or_else(|| format!("no computation has the id {id}"));
+        let find =
+            |id: &i64| positions.get(id).copied().ok_or_else(|| format!("no computation has the id {id}"));
         let entry = find(&module.entry_computation_id).map_err(|cause| format!("{cause}, the entry's"))?;
         let callees = |outline: &Outline| {
             let callees = outline.links.iter().flat_map(|links| &links.called_computation_ids).map(find);
-            callees.collect::<Converted<_>>().map_err(|cause| format!("{cause}, which {} calls", shown(&outline.proto.name)))
+            callees
+                .collect::<Converted<_>>()
+                .map_err(|cause| format!("{cause}, which {} calls", shown(&outline.proto.name)))
         };
         let needs = outlines.iter().map(callees).collect::<Converted<Vec<_>>>()?;
         let order = needs_first(&needs, 0..needs.len());
-        let order = order.map_err(|at| format!("computation {} calls itself", shown(&outlines[at].proto.name)))?;
+        let order =
+            order.map_err(|at| format!("computation {} calls itself", shown(&outlines[at].proto.name)))?;
 
         let entries = module.schedule.into_iter().flat_map(|schedule| schedule.sequences);
-        let sequences: HashMap<_, _> = entries.map(|entry| (entry.key, entry.value.unwrap_or_default().values)).collect();
+        let sequences: HashMap<_, _> =
+            entries.map(|entry| (entry.key, entry.value.unwrap_or_default().values)).collect();
         for position in order {
             let outline = &outlines[position];
             let arranged = outline.arrange(sequences.get(&outline.proto.id).map(Vec::as_slice));
-            let arranged = arranged.map_err(|cause| format!("in computation {}: {cause}", shown(&outline.proto.name)))?;
+            let arranged = arranged
+                .map_err(|cause| format!("in computation {}: {cause}", shown(&outline.proto.name)))?;
             self.out.put(if position == entry { "\n\nENTRY %" } else { "\n\n%" });
             self.computation(outline, &arranged)?;
         }
@@ -108,10 +125,15 @@ impl Reader {
         for &position in &arranged.order {
             let links = &outline.links[position];
             self.places.push(Place { id: local(links.id), position: position as u32 });
-            self.out.put(if position == arranged.root { "  ROOT %" } else { "  %" }).put(&links.name).put(" = ");
-            let needs = arranged.needs[position].iter().map(|&need| (&outline.links[need].name[..], &shapes[need]));
+            self.out
+                .put(if position == arranged.root { "  ROOT %" } else { "  %" })
+                .put(&links.name)
+                .put(" = ");
+            let needs =
+                arranged.needs[position].iter().map(|&need| (&outline.links[need].name[..], &shapes[need]));
             let shape = self.instruction(proto.instructions[position].clone(), &needs.collect::<Vec<_>>());
-            shapes[position] = shape.map_err(|cause| format!("in instruction {}: {cause}", shown(&links.name)))?;
+            shapes[position] =
+                shape.map_err(|cause| format!("in instruction {}: {cause}", shown(&links.name)))?;
         }
         self.out.put("}");
         if !matches!(&proto.execution_thread[..], b"" | b"main") {
@@ -127,16 +149,24 @@ impl Reader {
         let shape = self.shared_shape(&proto.shape)?;
         let (operands, predecessors) = needs.split_at(proto.operand_ids.len());
         let old = || dialects::old_opcode(&proto.opcode);
-        let (opcode, direction) = Opcode::from_name(&proto.opcode).map(|known| (known, None)).or_else(old).unzip();
+        let (opcode, direction) =
+            Opcode::from_name(&proto.opcode).map(|known| (known, None)).or_else(old).unzip();
         if let Some(direction) = direction.flatten() {
             proto.comparison_direction = direction.into();
         }
-        let spelling = opcode.map_or_else(|| checked_word(&proto.opcode), |known| Ok(known.name().as_bytes()))?;
+        let spelling =
+            opcode.map_or_else(|| checked_word(&proto.opcode), |known| Ok(known.name().as_bytes()))?;
         let opcode = opcode.unwrap_or(Opcode::Unknown);
+        let stem = ["-start", "-update", "-done"].iter().find_map(|suffix| spelling.strip_suffix(suffix.as_bytes()));
+        if opcode == Opcode::Unknown && stem.is_some() {
+            return Err(format!("the unknown opcode {} would read as sugar for an async one", shown(spelling)));
+        }
         self.check_room(needs.iter().map(|need| need.0.len()).sum())?;
         shape.write(&mut self.out, true).put(" ").put(spelling).put("(");
         match (opcode, proto.literal.take_if(|_| opcode == Opcode::Constant)) {
-            (Opcode::Parameter | Opcode::Constant, _) if !operands.is_empty() => return Err("expects no operands".into()),
+            (Opcode::Parameter | Opcode::Constant, _) if !operands.is_empty() => {
+                return Err("expects no operands".into());
+            }
             (Opcode::Parameter, _) => _ = self.out.int(proto.parameter_number),
             (Opcode::Constant, None) => _ = self.out.put("{...}"),
             (_, Some(literal)) => self.literal(*literal, Some(&shape))?,
@@ -174,7 +204,9 @@ impl Reader {
         if let [key @ (BranchComputations | CalledComputations)] = keys[..] {
             keyed(&mut self.out, key).put("{").join(names, ", ", |out, name| out.put("%").put(name)).put("}");
         } else if keys.len() == names.len() {
-            keys.into_iter().zip(names).for_each(|(key, name)| _ = keyed(&mut self.out, key).put("%").put(name));
+            keys.into_iter()
+                .zip(names)
+                .for_each(|(key, name)| _ = keyed(&mut self.out, key).put("%").put(name));
         } else {
             return Err(format!("expects {} called computations, but has {}", keys.len(), names.len()));
         }

@@ -20,7 +20,11 @@ impl Reader {
         aliases(out, Key::InputOutputAlias, &proto.input_output_alias.take().unwrap_or_default().entries);
         if let Some(donors) = proto.buffer_donor.take().filter(|donors| !donors.entries.is_empty()) {
             keyed(out, Key::BufferDonor).put("{").join(donors.entries, ", ", |out, donor| {
-                out.put("(").int(donor.parameter_number).put(", ").braced(&donor.parameter_shape_index).put(")")
+                out.put("(")
+                    .int(donor.parameter_number)
+                    .put(", ")
+                    .braced(&donor.parameter_shape_index)
+                    .put(")")
             });
             out.put("}");
         }
@@ -29,9 +33,11 @@ impl Reader {
             bare_or_quoted(keyed(out, Key::BackendConfig), &proto.backend_config);
         }
         let program = proto.host_program_shape.take().unwrap_or_default();
-        let parameters = program.parameters.iter().map(|shape| self.shared_shape(shape)).collect::<Converted<Vec<_>>>()?;
+        let parameters =
+            program.parameters.iter().map(|shape| self.shared_shape(shape)).collect::<Converted<Vec<_>>>()?;
         let result = self.shared_shape(&program.result)?;
-        let out = Shape::write_list(keyed(&mut self.out, Key::EntryComputationLayout).put("{"), &parameters, true);
+        let out =
+            Shape::write_list(keyed(&mut self.out, Key::EntryComputationLayout).put("{"), &parameters, true);
         result.write(out.put("->"), true).put("}");
         match proto.original_value_recovery_table.take().filter(|table| !table.entries.is_empty()) {
             Some(_) if is_nested => return Err("a recovery module has a recovery table of its own".into()),
@@ -39,7 +45,8 @@ impl Reader {
             None => {}
         }
         self.debug_table(std::mem::take(&mut proto.debug_attributes));
-        if let Some(tables) = proto.stack_frame_index.take().filter(|tables| !tables.stack_frames.is_empty()) {
+        if let Some(tables) = proto.stack_frame_index.take().filter(|tables| !tables.stack_frames.is_empty())
+        {
             stack_frames(&mut self.out, &tables);
         }
         Ok(())
@@ -65,14 +72,20 @@ impl Reader {
             return;
         }
         keyed(&mut self.out, Key::DebugAttributes).put("{").join(rows, ", ", |out, row| {
-            origin(out, &origin_leaf(row.original_array)).put(":(").join(row.debug_attributes, ",", |out, record| {
-                out.put("{");
-                if record.log_mode != 0 {
-                    enum_word(out.put("log_mode="), &enums::LOG_MODE, record.log_mode).put(",");
-                }
-                let messages::DebugAttributes { callback_id, partitioned, op_id, .. } = record;
-                out.display(format_args!("callback_id={callback_id},partitioned={partitioned},op_id={op_id}}}"))
-            });
+            origin(out, &origin_leaf(row.original_array)).put(":(").join(
+                row.debug_attributes,
+                ",",
+                |out, record| {
+                    out.put("{");
+                    if record.log_mode != 0 {
+                        enum_word(out.put("log_mode="), &enums::LOG_MODE, record.log_mode).put(",");
+                    }
+                    let messages::DebugAttributes { callback_id, partitioned, op_id, .. } = record;
+                    out.display(format_args!(
+                        "callback_id={callback_id},partitioned={partitioned},op_id={op_id}}}"
+                    ))
+                },
+            );
             out.put(")")
         });
         self.out.put("}");

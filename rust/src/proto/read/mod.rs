@@ -3,7 +3,6 @@
 mod attributes;
 mod computation;
 mod header;
-mod order;
 mod provenance;
 mod shape;
 pub mod sharding;
@@ -69,7 +68,9 @@ fn open(data: &[u8]) -> Converted<(Bytes, messages::Module)> {
 fn explain(data: &[u8], cause: &str) -> String {
     match data.trim_ascii_start() {
         [] => "expects an HloProto or HloModuleProto, but the input is empty".into(),
-        text if text.starts_with(b"HloModule") => "expects a binary proto, but sees HLO text; use parse".into(),
+        text if text.starts_with(b"HloModule") => {
+            "expects a binary proto, but sees HLO text; use parse".into()
+        }
         _ => format!("not an HloProto or HloModuleProto, or one that is damaged or cut short ({cause})"),
     }
 }
@@ -130,7 +131,9 @@ impl Reader {
     fn check_room(&self, more: usize) -> Converted<()> {
         match self.out.len().saturating_add(more) <= self.limit {
             true => Ok(()),
-            false => Err(format!("the module's text would pass the limit of {} bytes for this proto", self.limit)),
+            false => {
+                Err(format!("the module's text would pass the limit of {} bytes for this proto", self.limit))
+            }
         }
     }
 }

@@ -41,19 +41,33 @@ pub fn metadata<'o>(out: &'o mut Out, proto: &messages::Metadata) -> &'o mut Out
 }
 
 pub fn stack_frames(out: &mut Out, tables: &messages::StackFrames) {
-    for (heading, names) in [("\n\nFileNames", &tables.file_names), ("\n\nFunctionNames", &tables.function_names)] {
-        out.put(heading).join((1..).zip(names), "", |out, (id, name)| quoted(out.put("\n").int(id).put(" "), name));
+    for (heading, names) in
+        [("\n\nFileNames", &tables.file_names), ("\n\nFunctionNames", &tables.function_names)]
+    {
+        out.put(heading)
+            .join((1..).zip(names), "", |out, (id, name)| quoted(out.put("\n").int(id).put(" "), name));
     }
     out.put("\n\nFileLocations");
     for (id, at) in (1..).zip(&tables.file_locations) {
-        let messages::Location { file_name_id: file, function_name_id: function, line, end_line, column, end_column } = at;
-        out.put("\n").int(id).display(format_args!(" {{file_name_id={file} function_name_id={function} line={line}"));
+        let messages::Location {
+            file_name_id: file,
+            function_name_id: function,
+            line,
+            end_line,
+            column,
+            end_column,
+        } = at;
+        out.put("\n")
+            .int(id)
+            .display(format_args!(" {{file_name_id={file} function_name_id={function} line={line}"));
         out.display(format_args!(" end_line={end_line} column={column} end_column={end_column}}}"));
     }
     out.put("\n\nStackFrames");
     for (id, frame) in (1..).zip(&tables.stack_frames) {
         let (location, parent) = (frame.file_location_id, i64::from(frame.parent_frame_id) + 1);
-        out.put("\n").int(id).display(format_args!(" {{file_location_id={location} parent_frame_id={parent}}}"));
+        out.put("\n")
+            .int(id)
+            .display(format_args!(" {{file_location_id={location} parent_frame_id={parent}}}"));
     }
 }
 

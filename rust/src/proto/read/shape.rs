@@ -7,6 +7,7 @@ use prost::bytes::Bytes;
 use super::{Reader, decode};
 use crate::ir::literal::Literal;
 use crate::ir::shape::{Dim, LayoutDetails};
+use crate::ir::spelling::Put;
 use crate::ir::{Array, Layout, Shape};
 use crate::proto::literal::{Order, elements, reordered};
 use crate::proto::{BUFFER, Converted, TUPLE, messages};
@@ -29,10 +30,17 @@ pub fn shape(proto: messages::Shape) -> Converted<Shape> {
     };
     let (sizes, flags) = (proto.dimensions, proto.is_dynamic_dimension);
     if !flags.is_empty() && flags.len() != sizes.len() {
-        return Err(format!("a shape has {} dimensions, but says of {} whether they are dynamic", sizes.len(), flags.len()));
+        return Err(format!(
+            "a shape has {} dimensions, but says of {} whether they are dynamic",
+            sizes.len(),
+            flags.len()
+        ));
     }
     let flags = flags.into_iter().chain(std::iter::repeat(false));
-    let mut array = Array::new(element, sizes.into_iter().zip(flags).map(|(size, is_dynamic)| Dim { size, is_dynamic }).collect());
+    let mut array = Array::new(
+        element,
+        sizes.into_iter().zip(flags).map(|(size, is_dynamic)| Dim { size, is_dynamic }).collect(),
+    );
     if let Some(written) = proto.layout {
         if written.minor_to_major.len() != array.rank() {
             return Err(format!("the layout of {array} has {} dimensions", written.minor_to_major.len()));
@@ -65,12 +73,15 @@ fn literal(mut proto: messages::Literal, braces: &mut usize) -> Converted<(Liter
         let (parts, shapes) = parts.collect::<Converted<(Vec<_>, Vec<_>)>>()?;
         return Ok((Literal::Tuple(parts), Shape::tuple(shapes)));
     }
-    let shape = parser::parse_shape(shape(written)?.write(&mut Vec::new(), true)).map_err(|error| error.message().to_owned())?;
+    let shape = parser::parse_shape(shape(written)?.write(&mut Vec::new(), true))
+        .map_err(|error| error.message().to_owned())?;
     let array = shape.array().ok_or("a literal has no array shape")?;
     if !proto.dynamic_sizes.iter().zip(&array.dims).all(|(&size, dim)| i64::from(size) == dim.size) {
         return Err("a literal that is smaller than its dynamic shape cannot be read".into());
     }
-    let mut data = elements(&mut proto, array.element).ok_or_else(|| format!("a {array} cannot be a literal"))?.take_bytes();
+    let mut data = elements(&mut proto, array.element)
+        .ok_or_else(|| format!("a {array} cannot be a literal"))?
+        .take_bytes();
     let width = array.element.bytes();
     if array.element_count().and_then(|count| count.checked_mul(width as i64)) != Some(data.len() as i64) {
         return Err(format!("a literal of shape {array} holds {} elements", data.len() / width));
@@ -109,7 +120,15 @@ impl Reader {
             return Err(format!("the literal's shape {shape} is not the constant's shape {expected}"));
         }
         self.check_room(braces.saturating_mul(ROW_BYTES))?;
-        printer::literal::write(&mut self.out, &value, expected.is_none());
+        let mut text = Vec::new();
+        printer::literal::write(&mut text, &value, expected.is_none());
+        // XLA prints a negative zero as `-0`, and reads that as the integer 0.
+        for piece in text.split_inclusive(|byte| b",)}".contains(byte)) {
+            let (number, end) =
+                piece.split_at(piece.len() - usize::from(matches!(piece, [.., b',' | b')' | b'}'])));
+            let number = number.trim_ascii_end();
+            self.out.put(number).put(if number.ends_with(b"-0") { ".0" } else { "" }).put(end);
+        }
         Ok(())
     }
 }

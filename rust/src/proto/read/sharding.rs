@@ -4,7 +4,7 @@ use super::Out;
 use super::provenance::metadata;
 use crate::ir::spelling::Put;
 use crate::printer::strings::escaped;
-use crate::proto::{Converted, REDUCTIONS, SHARD_GROUPS, SHARDING_KINDS, messages, word_of};
+use crate::proto::{Converted, REDUCTION_MARK, REDUCTIONS, SHARD_GROUPS, SHARDING_KINDS, messages, word_of};
 use crate::source::limits::MAX_AXIS_NAME_BYTES;
 
 fn kind(number: i32) -> Converted<&'static str> {
@@ -12,7 +12,11 @@ fn kind(number: i32) -> Converted<&'static str> {
 }
 
 /// Writes a list whose items may fail.
-fn each<T>(out: &mut Out, items: &[T], mut write: impl FnMut(&mut Out, &T) -> Converted<()>) -> Converted<()> {
+fn each<T>(
+    out: &mut Out,
+    items: &[T],
+    mut write: impl FnMut(&mut Out, &T) -> Converted<()>,
+) -> Converted<()> {
     let mut items = items.iter().enumerate();
     items.try_for_each(|(position, item)| write(out.put(if position > 0 { ", " } else { "" }), item))
 }
@@ -32,13 +36,21 @@ fn unnamed(out: &mut Out, proto: &messages::Sharding, form: &str) -> Converted<(
     let (devices, dims) = (&proto.tile_assignment_devices, &proto.iota_reshape_dims);
     match (form, &devices[..]) {
         ("maximal" | "other", &[device]) => _ = out.put("maximal device=").int(device),
-        ("maximal" | "other", []) if !dims.is_empty() && dims.iter().all(|&size| size == 1) => _ = out.put("maximal device=0"),
+        ("maximal" | "other", []) if !dims.is_empty() && dims.iter().all(|&size| size == 1) => {
+            _ = out.put("maximal device=0")
+        }
         ("maximal", _) => return Err("a maximal sharding must have one device".into()),
         ("other", _) => {
             out.put("devices=[").ints(&proto.tile_assignment_dimensions, ",").put("]");
-            if dims.is_empty() { out.ints(devices, ",") } else { iota(out.put("<="), dims, &proto.iota_transpose_perm) };
+            if dims.is_empty() {
+                out.ints(devices, ",")
+            } else {
+                iota(out.put("<="), dims, &proto.iota_transpose_perm)
+            };
             if !proto.last_tile_dims.is_empty() {
-                each(out.put(" last_tile_dims={"), &proto.last_tile_dims, |out, &number| kind(number).map(|word| _ = out.put(word)))?;
+                each(out.put(" last_tile_dims={"), &proto.last_tile_dims, |out, &number| {
+                    kind(number).map(|word| _ = out.put(word))
+                })?;
                 out.put("}");
             }
             out.put(if proto.replicate_on_last_tile_dim { " last_tile_dim_replicate" } else { "" });
@@ -46,7 +58,8 @@ fn unnamed(out: &mut Out, proto: &messages::Sharding, form: &str) -> Converted<(
         _ => _ = out.put(form),
     }
     if proto.is_shard_group {
-        let group = word_of(&SHARD_GROUPS, proto.shard_group_type).ok_or("a sharding has an unknown type of group")?;
+        let group = word_of(&SHARD_GROUPS, proto.shard_group_type)
+            .ok_or("a sharding has an unknown type of group")?;
         out.put(" ").put(group).put(" ").int(proto.shard_group_id);
     }
     metadata_list(out, " ", &proto.metadata);
@@ -54,6 +67,9 @@ fn unnamed(out: &mut Out, proto: &messages::Sharding, form: &str) -> Converted<(
 }
 
 fn metadata_list(out: &mut Out, separator: &str, list: &[messages::Metadata]) {
+    // A sum is the default, and the printer marks it again.
+    let list: Vec<_> =
+        list.iter().filter(|each| each.op_type != REDUCTION_MARK || each.op_name != b"SUM").collect();
     if !list.is_empty() {
         out.put(separator).put("metadata={").join(list, ", ", metadata).put("}");
     }
@@ -61,7 +77,11 @@ fn metadata_list(out: &mut Out, separator: &str, list: &[messages::Metadata]) {
 
 fn iota<'o>(out: &'o mut Out, dims: &[i64], permutation: &[impl Copy + Into<i64>]) -> &'o mut Out {
     out.put("[").ints(dims, ",").put("]");
-    if dims.len() > 1 { out.put("T(").join(permutation, ",", |out, &axis| out.int(axis.into())).put(")") } else { out }
+    if dims.len() > 1 {
+        out.put("T(").join(permutation, ",", |out, &axis| out.int(axis.into())).put(")")
+    } else {
+        out
+    }
 }
 
 fn named(out: &mut Out, proto: &messages::NamedSharding) -> Converted<()> {
@@ -71,7 +91,8 @@ fn named(out: &mut Out, proto: &messages::NamedSharding) -> Converted<()> {
             axes(out, whole, &dimension.axes, if dimension.is_closed { "" } else { "?" })
         })?;
         out.put("]");
-        let reduction = word_of(&REDUCTIONS, proto.reduction_op).ok_or("a sharding has an unknown reduction")?;
+        let reduction =
+            word_of(&REDUCTIONS, proto.reduction_op).ok_or("a sharding has an unknown reduction")?;
         let sets = [
             (", replicated=", "", &proto.replicated_axes),
             (", unreduced=", reduction, &proto.unreduced_axes),
@@ -93,9 +114,13 @@ fn mesh(out: &mut Out, proto: &messages::Mesh) -> Converted<bool> {
     }
     // A name is written again at each use of its axis.
     if proto.axes.iter().any(|axis| axis.name.len() > MAX_AXIS_NAME_BYTES) {
-        return Err(format!("the name of a mesh axis is longer than the limit of {MAX_AXIS_NAME_BYTES} bytes"));
+        return Err(format!(
+            "the name of a mesh axis is longer than the limit of {MAX_AXIS_NAME_BYTES} bytes"
+        ));
     }
-    out.put("mesh[").join(&proto.axes, ",", |out, axis| escaped(out.put("'"), &axis.name).put("'=").int(axis.size)).put("]");
+    out.put("mesh[")
+        .join(&proto.axes, ",", |out, axis| escaped(out.put("'"), &axis.name).put("'=").int(axis.size))
+        .put("]");
     if let Some(order) = &proto.iota_transform {
         iota(out.put(", device_ids=("), &order.reshape_dims, &order.transpose_perm).put(")");
     } else if !proto.device_ids.iter().zip(0..).all(|(&id, position)| id == position) {
@@ -107,8 +132,14 @@ fn mesh(out: &mut Out, proto: &messages::Mesh) -> Converted<bool> {
 fn axes(out: &mut Out, mesh: &messages::Mesh, list: &[messages::Axis], last: &str) -> Converted<()> {
     each(out.put("{"), list, |out, axis| {
         let whole = usize::try_from(axis.mesh_axis_index).ok().and_then(|index| mesh.axes.get(index));
-        escaped(out.put("'"), &whole.ok_or_else(|| format!("the mesh has no axis {}", axis.mesh_axis_index))?.name).put("'");
-        axis.sub_axis_info.iter().for_each(|part| _ = out.put(":(").int(part.first).put(")").int(part.second));
+        escaped(
+            out.put("'"),
+            &whole.ok_or_else(|| format!("the mesh has no axis {}", axis.mesh_axis_index))?.name,
+        )
+        .put("'");
+        axis.sub_axis_info
+            .iter()
+            .for_each(|part| _ = out.put(":(").int(part.first).put(")").int(part.second));
         Ok(())
     })?;
     out.put(if list.is_empty() || last.is_empty() { "" } else { ", " }).put(last).put("}");

@@ -58,17 +58,27 @@ fn unknown(value: &Value) -> Option<Span> {
 
 pub fn check_known(attrs: Attributes<'_>, text: &[u8]) -> Converted<()> {
     match attrs.attrs.iter().filter_map(|attr| attrs.stored(attr.key)).find_map(unknown) {
-        Some(span) => Err(format!("this version does not know which field of a proto holds {}", shown(span.of(text)))),
+        Some(span) => {
+            Err(format!("this version does not know which field of a proto holds {}", shown(span.of(text))))
+        }
         None => Ok(()),
     }
 }
 
 pub fn alias(value: &Alias) -> messages::Alias {
-    messages::Alias { output_index: value.output_index.clone(), input: value.input, input_index: value.input_index.clone(), kind: 0 }
+    messages::Alias {
+        output_index: value.output_index.clone(),
+        input: value.input,
+        input_index: value.input_index.clone(),
+        kind: 0,
+    }
 }
 
 pub fn dictionary(entries: &[(Span, Text)], text: &[u8]) -> messages::Dictionary {
-    let entry = |&(key, value): &(Span, Text)| messages::DictionaryEntry { key: key.of(text).to_vec(), value: string(value, text) };
+    let entry = |&(key, value): &(Span, Text)| messages::DictionaryEntry {
+        key: key.of(text).to_vec(),
+        value: string(value, text),
+    };
     messages::Dictionary { map: entries.iter().map(entry).collect() }
 }
 
@@ -78,7 +88,8 @@ fn small(number: i64) -> Converted<i32> {
 
 fn plain(field: Field<'_>, attrs: Attributes<'_>, (key, presence): Row, text: &[u8]) -> Converted<()> {
     let default = if let Presence::Default(value) | Presence::Unless(value) = presence { value } else { "" };
-    let (number, word) = (attrs.int(key).or_else(|| default.parse().ok()).unwrap_or(0), attrs.word(key).unwrap_or(default));
+    let (number, word) =
+        (attrs.int(key).or_else(|| default.parse().ok()).unwrap_or(0), attrs.word(key).unwrap_or(default));
     match (field, key.value_type(), attrs.stored(key)) {
         (Field::Bool(flag), ..) => *flag = if attrs.has(key) { attrs.flag(key) } else { default == "true" },
         (Field::Int(place) | Field::Positive(place), ..) => *place = number,
@@ -130,7 +141,13 @@ fn triples(values: &[[i64; 3]]) -> Vec<messages::Triple> {
 fn sparsity(side: &Value) -> Converted<messages::Sparsity> {
     let ratio = side.ints("sparsity");
     let [num_non_zero, block_size] = [0, 1].map(|part| ratio.get(part).copied().unwrap_or(0));
-    Ok(messages::Sparsity { num_non_zero, block_size, dimension: side.int("dimension"), stride: side.int("stride"), idx: small(side.int("idx"))? })
+    Ok(messages::Sparsity {
+        num_non_zero,
+        block_size,
+        dimension: side.int("dimension"),
+        stride: side.int("stride"),
+        idx: small(side.int("idx"))?,
+    })
 }
 
 fn block_scaling(side: &Value) -> Converted<messages::BlockScaling> {
@@ -143,9 +160,16 @@ fn block_scaling(side: &Value) -> Converted<messages::BlockScaling> {
 }
 
 fn accuracy(record: &Value) -> messages::Accuracy {
-    let tolerance = |limits: &Value| messages::Tolerance { atol: limits.float("atol"), rtol: limits.float("rtol"), ulps: limits.float("ulps") as i64 };
+    let tolerance = |limits: &Value| messages::Tolerance {
+        atol: limits.float("atol"),
+        rtol: limits.float("rtol"),
+        ulps: limits.float("ulps") as i64,
+    };
     let tolerance = record.field("tolerance").map(tolerance);
-    messages::Accuracy { mode: record.number("mode", &enums::ACCURACY_MODE).filter(|_| tolerance.is_none()), tolerance }
+    messages::Accuracy {
+        mode: record.number("mode", &enums::ACCURACY_MODE).filter(|_| tolerance.is_none()),
+        tolerance,
+    }
 }
 
 impl Writer<'_> {
@@ -159,15 +183,24 @@ impl Writer<'_> {
             match (attr.key, attrs.stored(attr.key)) {
                 (Key::Metadata, _) => {
                     let value = metadata(&metadata_at(text, attr.payload), text);
-                    proto.metadata = Some(messages::Metadata { stack_frame_id: self.normal.frames.new_id(value.stack_frame_id), ..value });
+                    proto.metadata = Some(messages::Metadata {
+                        stack_frame_id: self.normal.frames.new_id(value.stack_frame_id),
+                        ..value
+                    });
                 }
                 (Key::ConstantValue | Key::Literal, _) => {
-                    proto.literal = literal_of(self.module, text, id).map(|value| self.literal(value)).transpose()?.map(Box::new);
+                    proto.literal = literal_of(self.module, text, id)
+                        .map(|value| self.literal(value))
+                        .transpose()?
+                        .map(Box::new);
                 }
                 (Key::ParameterNumber, _) => proto.parameter_number = attrs.int(attr.key).unwrap_or(0),
-                (Key::CrossProgramPrefetchIndex, _) => proto.cross_program_prefetch_index = attrs.int(attr.key).map(small).transpose()?,
-                (Key::IsAssociative, _) => proto.is_associative = if attrs.flag(attr.key) { 1 } else { 2 },
-                (Key::Sharding, Some(Value::Sharding(value))) => proto.sharding = Some(Box::new(self.spread(value, id)?)),
+                (Key::CrossProgramPrefetchIndex, _) => {
+                    proto.cross_program_prefetch_index = attrs.int(attr.key).map(small).transpose()?
+                }
+                (Key::Sharding, Some(Value::Sharding(value))) => {
+                    proto.sharding = Some(Box::new(self.spread(value, id)?))
+                }
                 (key, Some(value)) => self.structured(proto, key, value)?,
                 _ => {}
             }
@@ -193,7 +226,9 @@ impl Writer<'_> {
             (Key::BackendConfig, Value::Text(config)) => proto.backend_config = config.decode(text).into(),
             (Key::SourceTargetPairs, Value::IntLists(pairs)) => {
                 for pair in pairs {
-                    let &[first, second] = &pair[..] else { return Err("expects pairs of a source and a target".into()) };
+                    let &[first, second] = &pair[..] else {
+                        return Err("expects pairs of a source and a target".into());
+                    };
                     proto.source_target_pairs.push(messages::Pair { first, second });
                 }
             }
@@ -208,30 +243,44 @@ impl Writer<'_> {
                 proto.block_scaling_config = Some(Box::new(messages::BlockScalingConfig { lhs, rhs }));
             }
             (Key::Domain, _) => {
-                [proto.domain_entry_sharding, proto.domain_exit_sharding] = ["entry", "exit"].map(|side| match value.field(side) {
-                    Some(Value::Sharding(side)) => Some(Box::new(sharding(side, text))),
-                    _ => None,
-                });
+                [proto.domain_entry_sharding, proto.domain_exit_sharding] =
+                    ["entry", "exit"].map(|side| match value.field(side) {
+                        Some(Value::Sharding(side)) => Some(Box::new(sharding(side, text))),
+                        _ => None,
+                    });
             }
             (_, Value::Dictionary(entries)) => proto.frontend_attributes = Some(dictionary(entries, text)),
-            (_, Value::Bools(flags)) => proto.parameter_replication = Some(messages::Bools { values: flags.clone() }),
+            (_, Value::Bools(flags)) => {
+                proto.parameter_replication = Some(messages::Bools { values: flags.clone() })
+            }
             (_, Value::Words(words)) => {
                 let numbers = words.iter().map(|word| number_of(enums::PRECISION.words, word));
                 proto.precision_config.get_or_insert_default().operand_precision = numbers.collect();
             }
             (_, Value::Shape(data)) => proto.outfeed_shape = Some(Box::new(shape(data))),
-            (_, Value::Shapes(shapes)) => (proto.constrain_layout, proto.operand_shapes_with_layout) = (true, shapes.iter().map(shape).collect()),
+            (_, Value::Shapes(shapes)) => {
+                (proto.constrain_layout, proto.operand_shapes_with_layout) =
+                    (true, shapes.iter().map(shape).collect())
+            }
             (_, Value::ReplicaGroups(groups)) => replica_groups(proto, groups),
             (_, Value::Window(dims)) => proto.window = Some(window(dims)),
-            (_, Value::DimLabels(labels)) => proto.convolution_dimension_numbers = Some(Box::new(dim_labels(labels))),
+            (_, Value::DimLabels(labels)) => {
+                proto.convolution_dimension_numbers = Some(Box::new(dim_labels(labels)))
+            }
             (_, Value::Slice(ranges)) => proto.slice_dimensions = triples(ranges),
-            (_, Value::Padding(edges)) => proto.padding_config = Some(messages::Padding { dimensions: triples(edges) }),
+            (_, Value::Padding(edges)) => {
+                proto.padding_config = Some(messages::Padding { dimensions: triples(edges) })
+            }
             (_, Value::Aliases(list)) => proto.output_operand_aliasing = list.iter().map(alias).collect(),
             (_, Value::Origin(tree)) => origin(proto.original_value.get_or_insert_default(), tree, &[]),
             (_, Value::Statistics(index, figures)) => {
-                let figure = |&(name, stat_val): &(Span, f64)| messages::Statistic { stat_name: name.of(text).to_vec(), stat_val };
+                let figure = |&(name, stat_val): &(Span, f64)| messages::Statistic {
+                    stat_name: name.of(text).to_vec(),
+                    stat_val,
+                };
                 let statistics = figures.iter().map(figure).collect();
-                proto.statistics_viz = Some(messages::Statistics { stat_index_to_visualize: *index, statistics });
+                proto.statistics_viz =
+                    Some(messages::Statistics { stat_index_to_visualize: *index, statistics });
             }
             _ => {}
         }
@@ -243,11 +292,24 @@ impl Writer<'_> {
         let (module, attrs) = (self.module, self.module.attributes(id));
         let operand = module.operands(id).next().map(|operand| module.shape(operand));
         match module[id].opcode {
-            Opcode::Convolution | Opcode::ReduceWindow | Opcode::SelectAndScatter => _ = proto.window.get_or_insert_default(),
-            Opcode::Outfeed if proto.outfeed_shape.is_none() => proto.outfeed_shape = operand.map(shape).map(Box::new),
-            Opcode::Map => proto.dimensions = (0..module.shape(id).array().map_or(0, |array| array.rank() as i64)).collect(),
-            Opcode::AsyncStart => proto.async_execution_thread = module.async_computation(id).map(|callee| self.thread(callee)).unwrap_or_default(),
-            Opcode::CopyStart if attrs.flag(Key::IsCrossProgramPrefetch) => _ = proto.cross_program_prefetch_index.get_or_insert(0),
+            Opcode::Convolution | Opcode::ReduceWindow | Opcode::SelectAndScatter => {
+                _ = proto.window.get_or_insert_default()
+            }
+            Opcode::Outfeed if proto.outfeed_shape.is_none() => {
+                proto.outfeed_shape = operand.map(shape).map(Box::new)
+            }
+            Opcode::Map => {
+                proto.dimensions =
+                    (0..module.shape(id).array().map_or(0, |array| array.rank() as i64)).collect()
+            }
+            Opcode::AsyncStart => {
+                proto.async_execution_thread =
+                    module.async_computation(id).map(|callee| self.thread(callee)).unwrap_or_default()
+            }
+            Opcode::CopyStart if attrs.flag(Key::IsCrossProgramPrefetch) => {
+                _ = proto.cross_program_prefetch_index.get_or_insert(0)
+            }
+            Opcode::Scan => proto.is_associative = if attrs.flag(Key::IsAssociative) { 1 } else { 2 },
             Opcode::Compare => {
                 let kind = operand.and_then(|shape| shape.array()).map(|array| array.element.kind());
                 let is_inexact = matches!(kind, Some(Kind::Float(_) | Kind::Complex(_)));

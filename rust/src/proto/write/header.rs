@@ -16,7 +16,8 @@ impl Writer<'_> {
     pub(super) fn header(&self) -> Converted<messages::Module> {
         let (module, text, normal, header) = (self.module, self.text, self.normal, self.module.header());
         check_known(header, text)?;
-        let mut parameters: Vec<_> = entry_layout(module).iter().map(|each| shape(each).encode_to_vec().into()).collect();
+        let mut parameters: Vec<_> =
+            entry_layout(module).iter().map(|each| shape(each).encode_to_vec().into()).collect();
         let result = parameters.pop().unwrap_or_default();
         let parameter_names = (0..parameters.len()).map(|number| format!("p{number}").into()).collect();
         let scheduled = module.computation_ids().filter(|&id| normal.is_scheduled(module, id));
@@ -25,8 +26,12 @@ impl Writer<'_> {
             entry_computation_name: normal.computation_name(module, text, module.entry).to_vec(),
             entry_computation_id: module.entry.0.into(),
             host_program_shape: Some(messages::ProgramShape { parameters, result, parameter_names }),
-            schedule: header.flag(Key::IsScheduled).then(|| messages::Schedule { sequences: scheduled.map(|id| self.sequence(id)).collect() }),
-            stack_frame_index: Some(&normal.frames.tables).filter(|tables| !tables.frames.is_empty()).map(|tables| stack_frames(tables, text)),
+            schedule: header
+                .flag(Key::IsScheduled)
+                .then(|| messages::Schedule { sequences: scheduled.map(|id| self.sequence(id)).collect() }),
+            stack_frame_index: Some(&normal.frames.tables)
+                .filter(|tables| !tables.frames.is_empty())
+                .map(|tables| stack_frames(tables, text)),
             backend_config: header.text(Key::BackendConfig).unwrap_or_default().decode(text).into(),
             ..Default::default()
         };
@@ -37,7 +42,8 @@ impl Writer<'_> {
     }
 
     fn sequence(&self, id: ComputationId) -> messages::ScheduleEntry {
-        let values = self.module.body(id).map(|instruction| instruction_id(self.module, id, instruction)).collect();
+        let values =
+            self.module.body(id).map(|instruction| instruction_id(self.module, id, instruction)).collect();
         messages::ScheduleEntry { key: id.0.into(), value: Some(messages::Ints { values }) }
     }
 
@@ -45,20 +51,32 @@ impl Writer<'_> {
         match value {
             Value::Dictionary(entries) => proto.frontend_attributes = Some(dictionary(entries, self.text)),
             Value::Aliases(list) => {
-                let entries = list.iter().map(|each| messages::Alias { kind: 1 + i32::from(each.must_alias), ..alias(each) });
+                let entries = list
+                    .iter()
+                    .map(|each| messages::Alias { kind: 1 + i32::from(each.must_alias), ..alias(each) });
                 proto.input_output_alias = Some(messages::Aliases { entries: entries.collect() });
             }
             Value::Donors(list) => {
-                let donor = |(parameter_number, parameter_shape_index)| messages::Donor { parameter_number, parameter_shape_index };
-                proto.buffer_donor = Some(messages::Donors { entries: list.iter().cloned().map(donor).collect() });
+                let donor = |(parameter_number, parameter_shape_index)| messages::Donor {
+                    parameter_number,
+                    parameter_shape_index,
+                };
+                proto.buffer_donor =
+                    Some(messages::Donors { entries: list.iter().cloned().map(donor).collect() });
             }
             Value::RecoveryTable(rows) => {
                 for (old, new, recovery) in rows {
-                    proto.original_value_recovery_table.get_or_insert_default().entries.push(messages::Recovery {
-                        old_original_array: origin_array(old),
-                        new_original_array: origin_array(new),
-                        recovery_module: recovery.map(|written| self.recovery_module(written)).transpose()?.unwrap_or_default().into(),
-                    });
+                    proto.original_value_recovery_table.get_or_insert_default().entries.push(
+                        messages::Recovery {
+                            old_original_array: origin_array(old),
+                            new_original_array: origin_array(new),
+                            recovery_module: recovery
+                                .map(|written| self.recovery_module(written))
+                                .transpose()?
+                                .unwrap_or_default()
+                                .into(),
+                        },
+                    );
                 }
             }
             Value::DebugTable(rows) => {
@@ -70,7 +88,9 @@ impl Writer<'_> {
                 };
                 for (array, records) in rows {
                     let debug_attributes = records.iter().map(record).collect();
-                    proto.debug_attributes.push(messages::DebugEntry { original_array: origin_array(array), debug_attributes });
+                    proto
+                        .debug_attributes
+                        .push(messages::DebugEntry { original_array: origin_array(array), debug_attributes });
                 }
             }
             _ => {}

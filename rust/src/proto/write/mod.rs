@@ -9,6 +9,7 @@ pub mod sharding;
 use prost::Message;
 use prost::bytes::Bytes;
 
+use super::order::needs_first;
 use super::{Converted, messages};
 use crate::error::shown;
 use crate::ir::{ComputationId, InstructionId, Module, ShapeId, Text};
@@ -49,15 +50,26 @@ impl<'m> Writer<'m> {
     }
 
     pub fn write_module(mut self) -> Converted<Vec<u8>> {
-        let mut proto = self.header().map_err(|cause| format!("cannot write the module's header: {cause}"))?;
-        for &id in &self.normal.computation_order {
-            proto.computations.push(self.computation(id)?.encode_to_vec().into());
+        let mut proto =
+            self.header().map_err(|cause| format!("cannot write the module's header: {cause}"))?;
+        // XLA's printed order can put a caller first, which its reader of protos refuses.
+        let (module, starts) = (self.module, self.normal.computation_order.iter().map(|id| id.index()));
+        let callees = |id| {
+            module.body(id).flat_map(|caller| module.callees(caller)).map(ComputationId::index).collect()
+        };
+        let needs: Vec<_> = module.computation_ids().map(callees).collect();
+        for index in needs_first(&needs, starts).map_err(|_| "a computation calls itself")? {
+            proto.computations.push(self.computation(ComputationId(index as u32))?.encode_to_vec().into());
         }
         check_size(proto.encoded_len()).map(|()| proto.encode_to_vec())
     }
 
     /// An `HloInstructionProto`, whose ids `id_of` gives.
-    pub fn write_instruction(&mut self, id: InstructionId, id_of: impl Fn(InstructionId) -> i64) -> Converted<Vec<u8>> {
+    pub fn write_instruction(
+        &mut self,
+        id: InstructionId,
+        id_of: impl Fn(InstructionId) -> i64,
+    ) -> Converted<Vec<u8>> {
         let module = self.module;
         let name = self.normal.instruction_name(module, self.text, id);
         let mut proto = messages::Instruction {
@@ -71,13 +83,16 @@ impl<'m> Writer<'m> {
             ..Default::default()
         };
         let written = match module[id].opcode {
-            Opcode::Unknown | Opcode::TupleSelect => {
-                Err(format!("a proto has no place for the opcode {}", shown(module.opcode_name(&module[id], self.text))))
-            }
+            Opcode::Unknown | Opcode::TupleSelect => Err(format!(
+                "a proto has no place for the opcode {}",
+                shown(module.opcode_name(&module[id], self.text))
+            )),
             _ => self.attributes(id, &mut proto).map(|()| proto.encode_to_vec()),
         };
         self.size += written.as_ref().map_or(0, Vec::len);
-        check_size(self.size).and(written).map_err(|cause| format!("cannot write instruction {}: {cause}", shown(name)))
+        check_size(self.size)
+            .and(written)
+            .map_err(|cause| format!("cannot write instruction {}: {cause}", shown(name)))
     }
 
     fn computation(&mut self, id: ComputationId) -> Converted<messages::Computation> {
@@ -88,8 +103,14 @@ impl<'m> Writer<'m> {
             instructions.push(self.write_instruction(instruction, id_of)?.into());
         }
         let program_shape = messages::ProgramShape {
-            parameters: module.parameters(id).map(|parameter| self.shared_shape(module[parameter].shape)).collect(),
-            parameter_names: module.parameters(id).map(|parameter| normal.instruction_name(module, text, parameter).to_vec()).collect(),
+            parameters: module
+                .parameters(id)
+                .map(|parameter| self.shared_shape(module[parameter].shape))
+                .collect(),
+            parameter_names: module
+                .parameters(id)
+                .map(|parameter| normal.instruction_name(module, text, parameter).to_vec())
+                .collect(),
             result: self.shared_shape(module[module.root(id)].shape),
         };
         Ok(messages::Computation {
@@ -105,7 +126,9 @@ impl<'m> Writer<'m> {
 
     /// Empty for the main thread.
     fn thread(&self, id: ComputationId) -> Vec<u8> {
-        Some(string(self.normal.roles[id.index()].thread, self.text)).filter(|name| name != b"main").unwrap_or_default()
+        Some(string(self.normal.roles[id.index()].thread, self.text))
+            .filter(|name| name != b"main")
+            .unwrap_or_default()
     }
 
     fn shared_shape(&mut self, id: ShapeId) -> Bytes {

@@ -51,18 +51,23 @@ impl Writer<'_> {
                     .into());
             }
             Literal::Elided(whole) => {
-                let size = whole.total(|array| array.element_count()?.checked_mul(array.element.bytes() as i64));
+                let size =
+                    whole.total(|array| array.element_count()?.checked_mul(array.element.bytes() as i64));
                 check_size(size.map_or(usize::MAX, |size| self.size.saturating_add(size as usize)))?;
                 return self.literal(zeros(&whole));
             }
             Literal::Tuple(parts) => {
-                proto.tuple_literals = parts.into_iter().map(|part| self.literal(part)).collect::<Converted<_>>()?;
-                let tuple_shapes = proto.tuple_literals.iter().filter_map(|part| part.shape.clone()).collect();
-                proto.shape = Some(messages::Shape { element_type: TUPLE, tuple_shapes, ..Default::default() });
+                proto.tuple_literals =
+                    parts.into_iter().map(|part| self.literal(part)).collect::<Converted<_>>()?;
+                let tuple_shapes =
+                    proto.tuple_literals.iter().filter_map(|part| part.shape.clone()).collect();
+                proto.shape =
+                    Some(messages::Shape { element_type: TUPLE, tuple_shapes, ..Default::default() });
             }
             Literal::Array { shape: whole, data } => {
                 let value = whole.array().ok_or("a literal has no array shape")?;
-                let field = elements(&mut proto, value.element).ok_or_else(|| format!("a {value} cannot be a literal"))?;
+                let field = elements(&mut proto, value.element)
+                    .ok_or_else(|| format!("a {value} cannot be a literal"))?;
                 field.set_bytes(reordered(value, data, Order::OfLayout));
                 if value.dims.iter().any(|dim| dim.is_dynamic) {
                     proto.dynamic_sizes = value.dims.iter().map(|dim| dim.size as i32).collect();

@@ -4,7 +4,7 @@ use super::provenance::metadata;
 use super::utf8;
 use crate::ir::devices::{Axis, Devices, Iota, Mesh, ReplicaGroups};
 use crate::ir::sharding::{Form, Leaf, Named, Sharding, Subgroup};
-use crate::proto::{REDUCTIONS, SHARD_GROUPS, SHARDING_KINDS, messages, number_of};
+use crate::proto::{REDUCTION_MARK, REDUCTIONS, SHARD_GROUPS, SHARDING_KINDS, messages, number_of};
 
 pub fn sharding(value: &Sharding, text: &[u8]) -> messages::Sharding {
     match value {
@@ -27,7 +27,8 @@ fn leaf(value: &Leaf, text: &[u8]) -> messages::Sharding {
     let kind = match &value.form {
         Form::Named(form) => {
             let reduction_op = number_of(&REDUCTIONS, value.reduction);
-            proto.named_sharding = Some(Box::new(messages::NamedSharding { metadata: recorded, reduction_op, ..named(form) }));
+            proto.named_sharding =
+                Some(Box::new(messages::NamedSharding { metadata: recorded, reduction_op, ..named(form) }));
             return proto;
         }
         Form::Bare(kind) => kind,
@@ -39,11 +40,17 @@ fn leaf(value: &Leaf, text: &[u8]) -> messages::Sharding {
             proto.tile_assignment_dimensions = tiled.dims.clone();
             match &tiled.devices {
                 Devices::List(ids) => proto.tile_assignment_devices = ids.clone(),
-                Devices::Iota(iota) => (proto.iota_reshape_dims, proto.iota_transpose_perm) = (iota.dims.clone(), permutation(iota)),
+                Devices::Iota(iota) => {
+                    (proto.iota_reshape_dims, proto.iota_transpose_perm) =
+                        (iota.dims.clone(), permutation(iota))
+                }
             }
             match &tiled.subgroups[..] {
                 [Subgroup::Replicated] => proto.replicate_on_last_tile_dim = true,
-                kinds => proto.last_tile_dims = kinds.iter().map(|kind| number_of(&SHARDING_KINDS, kind.name())).collect(),
+                kinds => {
+                    proto.last_tile_dims =
+                        kinds.iter().map(|kind| number_of(&SHARDING_KINDS, kind.name())).collect()
+                }
             }
             "other"
         }
@@ -51,18 +58,29 @@ fn leaf(value: &Leaf, text: &[u8]) -> messages::Sharding {
     (proto.kind, proto.metadata) = (number_of(&SHARDING_KINDS, kind), recorded);
     // Without a mesh, the reduction has no field and travels as metadata.
     let unreduced = number_of(&SHARDING_KINDS, "unreduced");
-    if proto.kind == unreduced || proto.last_tile_dims.contains(&unreduced) || value.reduction != REDUCTIONS[0] {
+    if proto.kind == unreduced
+        || proto.last_tile_dims.contains(&unreduced)
+        || value.reduction != REDUCTIONS[0]
+    {
         let op_name = value.reduction.to_uppercase().into();
-        proto.metadata.push(messages::Metadata { op_type: b"sdy::reduction_op".into(), op_name, ..Default::default() });
+        proto.metadata.push(messages::Metadata {
+            op_type: REDUCTION_MARK.into(),
+            op_name,
+            ..Default::default()
+        });
     }
     if let Some((kind, id)) = value.shard_group {
-        (proto.is_shard_group, proto.shard_group_type, proto.shard_group_id) = (true, number_of(&SHARD_GROUPS, kind), id);
+        (proto.is_shard_group, proto.shard_group_type, proto.shard_group_id) =
+            (true, number_of(&SHARD_GROUPS, kind), id);
     }
     proto
 }
 
 fn named(value: &Named) -> messages::NamedSharding {
-    let dimension = |(list, is_open): &(Vec<Axis>, bool)| messages::DimensionSharding { axes: axes(&value.mesh, list), is_closed: !is_open };
+    let dimension = |(list, is_open): &(Vec<Axis>, bool)| messages::DimensionSharding {
+        axes: axes(&value.mesh, list),
+        is_closed: !is_open,
+    };
     messages::NamedSharding {
         mesh: Some(mesh(&value.mesh)),
         dim_shardings: value.dimensions.iter().map(dimension).collect(),
@@ -78,13 +96,18 @@ fn mesh(value: &Mesh) -> messages::Mesh {
     match value {
         Mesh::Single(device) => proto.device_ids = vec![*device],
         Mesh::Axes { names, sizes, devices } => {
-            proto.axes = names.iter().zip(sizes).map(|(name, &size)| messages::MeshAxis { name: utf8(name), size }).collect();
+            proto.axes = names
+                .iter()
+                .zip(sizes)
+                .map(|(name, &size)| messages::MeshAxis { name: utf8(name), size })
+                .collect();
             match devices {
                 Devices::List(ids) => proto.device_ids = ids.clone(),
                 Devices::Iota(iota) if iota.dims.len() == 1 => {}
                 Devices::Iota(iota) => {
                     let transpose_perm = permutation(iota).into_iter().map(i64::from).collect();
-                    proto.iota_transform = Some(messages::Iota { reshape_dims: iota.dims.clone(), transpose_perm });
+                    proto.iota_transform =
+                        Some(messages::Iota { reshape_dims: iota.dims.clone(), transpose_perm });
                 }
             }
         }
@@ -93,8 +116,12 @@ fn mesh(value: &Mesh) -> messages::Mesh {
 }
 
 fn axes(mesh: &Mesh, list: &[Axis]) -> Vec<messages::Axis> {
-    let part = |axis: Axis| (!mesh.is_whole(axis)).then_some(messages::Pair { first: axis.before, second: axis.size });
-    list.iter().map(|&axis| messages::Axis { mesh_axis_index: axis.index as i64, sub_axis_info: part(axis) }).collect()
+    let part = |axis: Axis| {
+        (!mesh.is_whole(axis)).then_some(messages::Pair { first: axis.before, second: axis.size })
+    };
+    list.iter()
+        .map(|&axis| messages::Axis { mesh_axis_index: axis.index as i64, sub_axis_info: part(axis) })
+        .collect()
 }
 
 pub(super) fn replica_groups(proto: &mut messages::Instruction, groups: &ReplicaGroups) {
@@ -112,7 +139,8 @@ pub(super) fn replica_groups(proto: &mut messages::Instruction, groups: &Replica
             });
         }
         ReplicaGroups::Mesh { mesh: whole, axes: list } => {
-            proto.mesh_axes_replica_group_list = Some(Box::new(messages::MeshGroups { mesh: Some(mesh(whole)), axes: axes(whole, list) }));
+            proto.mesh_axes_replica_group_list =
+                Some(Box::new(messages::MeshGroups { mesh: Some(mesh(whole)), axes: axes(whole, list) }));
         }
     }
 }

@@ -215,7 +215,9 @@ impl Module {
     #[pyo3(signature = (*, zeros_for_elided = false))]
     fn to_proto<'py>(&self, py: Python<'py>, zeros_for_elided: bool) -> PyResult<Bound<'py, PyBytes>> {
         let document = &self.document;
-        let write = || Writer::new(&document.module, document.text(), document.normal(), zeros_for_elided).write_module();
+        let write = || {
+            Writer::new(&document.module, document.text(), document.normal(), zeros_for_elided).write_module()
+        };
         py.detach(write).map(|bytes| PyBytes::new(py, &bytes)).map_err(PyValueError::new_err)
     }
 

@@ -1,9 +1,12 @@
-//! Definitions before their uses, as text needs them, found without recursion.
+//! Definitions before their uses, as both text and protos need them, found without recursion.
 
 /// The nodes in the order of `starts`, each moved only as far as to follow what it needs.
 ///
 /// The error is a node on a cycle.
-pub fn needs_first(needs: &[Vec<usize>], starts: impl IntoIterator<Item = usize>) -> Result<Vec<usize>, usize> {
+pub fn needs_first(
+    needs: &[Vec<usize>],
+    starts: impl IntoIterator<Item = usize>,
+) -> Result<Vec<usize>, usize> {
     let (mut is_seen, mut is_placed) = (vec![false; needs.len()], vec![false; needs.len()]);
     let (mut order, mut path) = (Vec::with_capacity(needs.len()), Vec::new());
     for start in starts {

@@ -1,0 +1,41 @@
+"""`hlofast convert`: a module from text, a proto or StableHLO, written as text or as a proto."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+
+from hlofast import _files
+from hlofast.cli import _hlo_output, _input, _output
+from hlofast.printing import PrintOptions
+
+EXAMPLE = "hlofast convert examples/softmax.mlir -"
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    _input.add_file(parser)
+    about = "a .pb for an HloModuleProto, any other name for HLO text, each also .gz or .xz; - for standard output"
+    parser.add_argument("output", metavar="OUTPUT", help=about)
+    parser.add_argument("--to", choices=("text", "proto"), help="the format, when OUTPUT's name does not say")
+    about = "in a proto, write zeros for constants that were elided as {...}"
+    parser.add_argument("--zeros-for-elided", action="store_true", help=about)
+    _hlo_output.add_color(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    module, output = _input.read_module(arguments.file), arguments.output
+    is_named_as_proto = _files.split_compression(output)[0].endswith(".pb")
+    if arguments.to == "text" or not (arguments.to or is_named_as_proto):
+        _hlo_output.write(module.to_string(PrintOptions(print_large_constants=True)).encode(), arguments)
+        return _output.OK
+    try:
+        data = module.to_proto(zeros_for_elided=arguments.zeros_for_elided)
+    except ValueError as error:
+        raise ValueError(str(error).replace("zeros_for_elided=True", "--zeros-for-elided")) from None
+    if output != "-":
+        _files.write(output, data)
+    elif sys.stdout.isatty():
+        raise ValueError("a proto is binary: name a file for it, or send it down a pipe")
+    else:
+        sys.stdout.buffer.write(data)
+    return _output.OK
