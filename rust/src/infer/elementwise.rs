@@ -1,7 +1,8 @@
 //! Operations that keep their operands' dimensions.
 
 use super::{Inferred, Operation, require};
-use crate::ir::{Array, Shape};
+use crate::ir::shape::LayoutDetails;
+use crate::ir::{Array, Layout, Shape};
 use crate::schema::{ElementType, Key, Kind, Opcode};
 
 /// XLA lets floats of different precision meet, and gives the one of wider range.
@@ -74,7 +75,12 @@ impl Operation<'_> {
             return Ok(merged(&result, &spread(first))?.into());
         }
         require!(first.element == ElementType::Pred, "the first operand must be pred, but is {first}");
-        Ok(merged(&retyped(&spread(first), result.element), &result)?.into())
+        // The predicate's layout wins, but for how the elements are packed.
+        let mut chosen = merged(&retyped(&spread(first), result.element), &result)?;
+        let packing =
+            LayoutDetails { element_bits: result.layout.details().element_bits, ..chosen.layout.details() };
+        chosen.layout = Layout::new(chosen.layout.minor_to_major, packing);
+        Ok(chosen.into())
     }
 
     pub(super) fn convert(&self) -> Inferred {

@@ -66,7 +66,7 @@ impl Operation<'_> {
             CollectivePermute if self.operands.len() == 1 => self.operands[0].clone(),
             Call => callee(Key::ToApply)?,
             Fusion => callee(Key::Calls)?,
-            While => callee(Key::Body)?,
+            While => self.operands[0].clone(),
             Conditional => (self.result_of)(self.attrs.callees().next().ok_or("has no branches")?),
             GetTupleElement => self.tuple_element()?,
             Broadcast => self.broadcast()?,

@@ -4,7 +4,7 @@ use super::{Inferred, Operation, one_or_tuple, require, resized, without};
 use crate::ir::shape::Dim;
 use crate::ir::value::WindowDim;
 use crate::ir::{Array, Shape};
-use crate::schema::Key;
+use crate::schema::{Key, Opcode};
 
 /// How many places a window has along a dimension.
 pub(super) fn windowed(dim: Dim, window: &WindowDim) -> Inferred<Dim> {
@@ -23,7 +23,7 @@ pub(super) fn windowed(dim: Dim, window: &WindowDim) -> Inferred<Dim> {
 }
 
 impl Operation<'_> {
-    /// An array of these dimensions for each scalar that `to_apply` gives.
+    /// An array of these dimensions for each input.
     fn reduced(&self, dims: &[Dim]) -> Inferred {
         let (count, result) = (self.operands.len() / 2, self.callee_result(Key::ToApply)?);
         let fits = result.leaf_count() == count && result.leaves().iter().all(|leaf| leaf.holds_elements());
@@ -34,6 +34,12 @@ impl Operation<'_> {
             require!(first.has_dims_of(input), "the inputs {first} and {input} have different dimensions");
             require!(initial.rank() == 0, "an initial value must be a scalar, but is {initial}");
         }
+        // XLA takes a window's element types from the initial values.
+        let result = if self.opcode == Opcode::ReduceWindow {
+            Shape::tuple(self.operands[count..].iter().copied().cloned().collect())
+        } else {
+            result
+        };
         Ok(one_or_tuple(
             result.leaves().iter().map(|scalar| Array::new(scalar.element, dims.to_vec()).into()).collect(),
         ))

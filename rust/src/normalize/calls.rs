@@ -31,6 +31,7 @@ impl Callees {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Role {
     pub is_fused: bool,
+    is_async: bool,
     /// Started by an async instruction, and only parameters and a root, so that sugar can stand for it.
     pub is_sugar: bool,
     pub thread: Text,
@@ -50,8 +51,9 @@ pub fn roles(module: &Module, callees: &Callees) -> Vec<Role> {
         for &(caller, callee) in callees.of(id) {
             let called = &mut roles[callee.index()];
             called.is_fused |= module[caller].opcode == Opcode::Fusion;
-            called.is_sugar |=
-                module[caller].opcode == Opcode::AsyncStart && is_one_instruction(module, callee);
+            if module[caller].opcode == Opcode::AsyncStart && !std::mem::replace(&mut called.is_async, true) {
+                called.is_sugar = is_one_instruction(module, callee);
+            }
             role.inline_depth = role.inline_depth.max(called.inline_depth + 1);
             role.inline_size = role.inline_size.saturating_add(called.inline_size);
         }

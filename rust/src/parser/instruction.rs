@@ -58,7 +58,7 @@ impl Parser<'_> {
             (Opcode::Parameter, _) => self.parameter_number()?,
             (Opcode::Constant, Some(shape)) => self.constant_value(shape)?,
             (Opcode::Constant, None) => bail!(word.start, "cannot infer shape for opcode: constant"),
-            _ => self.operands()?,
+            _ => self.operands(&draft)?,
         }
         if draft.opcode.is_async() {
             return self.async_operation(draft, wrapped, takes_attributes);

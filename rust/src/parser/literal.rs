@@ -6,6 +6,7 @@ use crate::ir::literal::Literal;
 use crate::ir::{Array, InstructionId, Module, Shape, Slot};
 use crate::lexer::{Cursor, Token};
 use crate::schema::{ElementType, FloatFormat, Key, Kind};
+use crate::source::limits::MAX_IMPLIED_ELEMENTS;
 
 /// The value of a constant, or the `literal=` of a custom call.
 pub fn literal_of(module: &Module, text: &[u8], id: InstructionId) -> Option<Literal> {
@@ -53,8 +54,23 @@ pub(super) fn literal<const KEEP: bool>(cursor: &mut Cursor<'_>, shape: &Shape) 
         bail!(start, "a {} cannot be a literal", array.element.name());
     }
     let mut data = Vec::new();
-    dense::<KEEP>(cursor, array, &mut data)?;
+    if is_lone_value(cursor, array) {
+        dense::<KEEP>(cursor, &Array::new(array.element, Vec::new()), &mut data)?;
+        match array.element_count().filter(|&count| KEEP && count <= MAX_IMPLIED_ELEMENTS) {
+            Some(count) => data.resize(count as usize * array.element.bytes(), 0),
+            None => return Ok(Literal::Elided(shape.clone())),
+        }
+    } else {
+        dense::<KEEP>(cursor, array, &mut data)?;
+    }
     Ok(Literal::Array { shape: shape.clone(), data })
+}
+
+/// In `f32[4] constant(1)`, XLA sets the first element and leaves the rest zero.
+fn is_lone_value(cursor: &Cursor<'_>, array: &Array) -> bool {
+    let is_number =
+        cursor.token().is_some_and(|(token, _)| !matches!(token, Token::Punctuation | Token::Name));
+    array.rank() > 0 && is_number && array.dims.iter().all(|dim| dim.size > 0)
 }
 
 /// Old versions of XLA wrote `constant((f32[], s32[]) (1, 2))`.

@@ -1,5 +1,6 @@
 //! HLO text to a [`Module`]. Everything is checked here, so nothing fails later on access.
 
+mod async_chains;
 mod attributes;
 mod computation;
 mod foreign;
@@ -122,6 +123,8 @@ struct Parser<'s> {
     pending_operands: Vec<u32>,
     pending_attrs: Vec<Attr>,
     anonymous_counts: HashMap<&'s [u8], u32>,
+    /// Whether an async step takes its start by way of other instructions.
+    has_loose_async_steps: bool,
     /// How many more device ids iotas may be expanded into.
     device_allowance: i64,
 }
@@ -141,6 +144,7 @@ impl<'s> Parser<'s> {
             pending_operands: Vec::new(),
             pending_attrs: Vec::new(),
             anonymous_counts: HashMap::new(),
+            has_loose_async_steps: false,
             device_allowance: MAX_EXPANDED_DEVICES,
         }
     }
@@ -171,6 +175,9 @@ impl<'s> Parser<'s> {
     fn finish(mut self) -> Parsed {
         self.restore_set_aside();
         let mut module = self.module;
+        if self.has_loose_async_steps {
+            async_chains::link(&mut module);
+        }
         module.instructions.shrink_to_fit();
         module.computations.shrink_to_fit();
         module.operands.shrink_to_fit();

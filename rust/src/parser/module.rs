@@ -4,7 +4,7 @@ use super::Parser;
 use super::shape::is_at_shape;
 use crate::error::{Result, bail, shown};
 use crate::ir::metadata::{Frame, Location};
-use crate::ir::{ComputationId, Name, Run, Text, Value};
+use crate::ir::{Name, Run, Text, Value};
 use crate::lexer::{Cursor, Token};
 use crate::schema::{Key, Opcode, attributes};
 
@@ -41,8 +41,7 @@ impl Parser<'_> {
             let entry_name = self.module.spelling(self.module[self.module.entry].name, self.cursor.text);
             self.module.name = self.module.make_name(&[b"module_", entry_name].concat());
         }
-        self.check_header_aliases(start)?;
-        self.check_async_callers()
+        self.check_header_aliases(start)
     }
 
     fn is_at_computation(&self) -> bool {
@@ -104,23 +103,6 @@ impl Parser<'_> {
             ),
             None => Ok(()),
         }
-    }
-
-    pub(super) fn check_async_callers(&self) -> Result<()> {
-        let mut started = hashbrown::HashSet::<ComputationId>::new();
-        let instructions = self.module.instructions.iter().chain(self.set_aside.values().flatten());
-        for start in instructions.filter(|instruction| instruction.opcode == Opcode::AsyncStart) {
-            if let Some(callee) = self.module.attributes_of(start).computation(Key::Calls)
-                && !started.insert(callee)
-            {
-                let name = shown(self.module.spelling(self.module[callee].name, self.cursor.text));
-                bail!(
-                    self.module[callee].text.start,
-                    "Computation {name} is called by more than one async op"
-                );
-            }
-        }
-        Ok(())
     }
 }
 

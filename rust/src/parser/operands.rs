@@ -1,30 +1,43 @@
 //! Operand lists, with their sugar: `%tuple#1`, nested instructions, and operands that are only a shape.
 
 use super::Parser;
+use super::instruction::Draft;
 use super::shape::is_at_shape;
 use crate::error::{Error, Result, bail, shown, suggestion};
 use crate::ir::{Name, Shape, ShapeId};
-use crate::schema::{Key, Opcode};
+use crate::schema::{Arity, Key, Opcode};
 use crate::source::Span;
 
 impl Parser<'_> {
     #[inline]
-    pub(super) fn operands(&mut self) -> Result<()> {
+    pub(super) fn operands(&mut self, draft: &Draft) -> Result<()> {
         self.cursor.expect(b'(', "expects '(' at the beginning of operands")?;
         if self.cursor.eat(b')') {
             return Ok(());
         }
+        let mut unnamed = None;
         loop {
-            let operand = self.operand()?;
-            self.pending_operands.push(operand);
-            if !self.cursor.eat_exactly(b", ") && !self.cursor.eat(b',') {
-                return self.cursor.expect(b')', "expects ')' at the end of operands");
+            match self.operand()? {
+                Some(operand) => self.pending_operands.push(operand),
+                None => unnamed = unnamed.or(Some(self.cursor)),
             }
+            if !self.cursor.eat_exactly(b", ") && !self.cursor.eat(b',') {
+                break;
+            }
+        }
+        // XLA passes over a stray shape, which is safe only where the operands are complete without it.
+        let count = self.pending_operands.len() - draft.first_operand;
+        match unnamed {
+            Some(cursor) if !matches!(draft.opcode.arity(), Arity::Exactly(n) if usize::from(n) == count) => {
+                Err(cursor.unexpected("expects name"))
+            }
+            _ => self.cursor.expect(b')', "expects ')' at the end of operands"),
         }
     }
 
+    /// `None` for a shape with no name after it.
     #[inline(always)]
-    fn operand(&mut self) -> Result<u32> {
+    fn operand(&mut self) -> Result<Option<u32>> {
         let start = self.cursor.start();
         // The usual case: a name, and nothing else.
         let name = self.cursor.word_at(start + usize::from(self.cursor.byte(start) == b'%'));
@@ -32,20 +45,22 @@ impl Parser<'_> {
             && let Some(place) = self.scope.names.get(0, name.of(self.cursor.text))
         {
             self.cursor.at = name.end as usize;
-            return Ok(place);
+            return Ok(Some(place));
         }
-        self.elaborate_operand(start)
+        let declared = if is_at_shape(&self.cursor) { Some(self.shape()?) } else { None };
+        match declared.filter(|_| matches!(self.cursor.peek(), b',' | b')')) {
+            Some(shape) => Ok(self.scope.invents_operands.then(|| self.unnamed_parameter(start, shape))),
+            None => self.named_operand(start, declared).map(Some),
+        }
     }
 
-    fn elaborate_operand(&mut self, start: usize) -> Result<u32> {
-        let declared = if is_at_shape(&self.cursor) { Some(self.shape()?) } else { None };
-        if let Some(shape) = declared
-            && self.scope.invents_operands
-            && matches!(self.cursor.peek(), b',' | b')')
-        {
-            let name = self.module.make_name(format!("_{}", self.scope.parameters.len()).as_bytes());
-            return Ok(self.add_parameter(name, start, shape));
-        }
+    fn unnamed_parameter(&mut self, start: usize, shape: ShapeId) -> u32 {
+        let name = self.module.make_name(format!("_{}", self.scope.parameters.len()).as_bytes());
+        self.add_parameter(name, start, shape)
+    }
+
+    #[inline]
+    fn named_operand(&mut self, start: usize, declared: Option<ShapeId>) -> Result<u32> {
         let name = self.cursor.name()?;
         let next = self.cursor.peek();
         if next == b'(' {

@@ -95,7 +95,7 @@ impl Parser<'_> {
         match operation.infer() {
             Ok(Some(shape)) => self.bounded_shape(draft, shape),
             Ok(None) => bail!(draft.start, "cannot infer shape for opcode: {name}"),
-            Err(cause) => bail!(draft.start, "failed to infer shape for opcode: {name}, error: {cause}"),
+            Err(cause) => bail!(draft.start, "failed to infer shape for opcode: {name}: {cause}"),
         }
     }
 
@@ -209,6 +209,9 @@ impl Parser<'_> {
                     bail!(at, "num_carries must be between 0 and the {count} operands");
                 }
             }
+            GetTupleElement if self.module.instructions[operands[0] as usize].opcode == Tuple => {
+                self.inherit_origin(draft)
+            }
             Conditional => self.check_conditional(draft)?,
             CustomCall => self.check_custom_call(draft)?,
             CopyStart
@@ -219,6 +222,17 @@ impl Parser<'_> {
             _ => {}
         }
         Ok(())
+    }
+
+    /// An element taken straight back out of a tuple keeps its `origin=`.
+    fn inherit_origin(&mut self, draft: &Draft) {
+        let (attrs, tuple) = (self.pending(draft.first_attr), self.pending_operands[draft.first_operand]);
+        let distances = &self.module.operands[self.module.instructions[tuple as usize].operands.range()];
+        let distance =
+            distances.get(attrs.int(Key::Index).unwrap_or(0) as usize).filter(|_| !attrs.has(Key::Origin));
+        let element = distance.map(|distance| &self.module.instructions[(tuple - distance) as usize]);
+        let origin = element.and_then(|element| self.module.attributes_of(element).get(Key::Origin));
+        self.pending_attrs.extend(origin);
     }
 
     fn check_conditional(&self, draft: &Draft) -> Result<()> {

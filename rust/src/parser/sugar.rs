@@ -36,7 +36,7 @@ impl Parser<'_> {
             (name, self.cursor.since(start), true);
         self.module.header = Run { start: self.module.attrs.len() as u32, len: 1 };
         self.module.attrs.push(Attr { key: Key::IsScheduled, slot: Slot::Bool, payload: 1 });
-        self.check_async_callers()
+        Ok(())
     }
 
     /// The attributes of an async instruction whose operands have been read.
@@ -67,7 +67,13 @@ impl Parser<'_> {
                 Some(callee) => callee,
                 None => bail!(draft.start, "attribute calls is expected but not seen"),
             },
-            _ => self.continue_chain(&draft, wrapped, &shape)?,
+            _ => match self.continue_chain(&draft, wrapped, &shape)? {
+                Some(callee) => callee,
+                None => {
+                    self.has_loose_async_steps = true;
+                    return self.complete(draft, Key::ParameterReplication.bit());
+                }
+            },
         };
         if !self.pending(draft.first_attr).has(Key::Calls) {
             self.push_attr(Key::Calls, Slot::Computation, callee.0);
@@ -76,7 +82,9 @@ impl Parser<'_> {
             let thread = self.pending(draft.first_attr).text(Key::AsyncExecutionThread);
             self.module.computations[callee.index()].execution_thread = thread.unwrap_or_default();
         }
-        self.share_with_wrapped(&draft, callee);
+        if wrapped.is_some() {
+            self.share_with_wrapped(&draft, callee);
+        }
         self.complete(draft, Key::ParameterReplication.bit())
     }
 
@@ -94,13 +102,13 @@ impl Parser<'_> {
             return Ok(callee);
         }
         let (inputs, result) = async_parts(shape).unwrap_or((&[], shape));
-        let fixed = if let Arity::Exactly(count) = opcode.arity() { count.into() } else { 0 };
+        let (Arity::Exactly(fewest) | Arity::AtLeast(fewest)) = opcode.arity();
         let id = self.nested_computation(b"async_wrapped", draft.start, |parser| {
             // Operands may be bound late, by an update; XLA gives them a stand-in shape until then.
             let stand_in = Shape::from(Array::new(ElementType::F32, vec![Dim::fixed(1)]));
             let name = parser.module.make_name(b"async_param");
             let mut parameters = Vec::new();
-            for position in 0..inputs.len().max(fixed) {
+            for position in 0..inputs.len().max(fewest.into()) {
                 let shape = parser.derived_shape(inputs.get(position).unwrap_or(&stand_in).clone());
                 parameters.push(parser.add_parameter(name, draft.start, shape));
             }
@@ -123,26 +131,22 @@ impl Parser<'_> {
         Ok(id)
     }
 
+    /// The chain's computation, or `None` if the operand is not itself a step of a known chain.
     fn continue_chain(
         &mut self,
         draft: &Draft,
         wrapped: Option<Opcode>,
         shape: &Shape,
-    ) -> Result<ComputationId> {
-        let previous = self
-            .pending_operands
-            .get(draft.first_operand)
-            .map(|&place| self.module.instructions[place as usize]);
-        let previous =
-            previous.filter(|previous| matches!(previous.opcode, Opcode::AsyncStart | Opcode::AsyncUpdate));
-        let callee =
-            previous.and_then(|previous| self.module.attributes_of(&previous).computation(Key::Calls));
-        let (Some(previous), Some(callee)) = (previous, callee) else {
-            bail!(
-                draft.start,
-                "AsyncUpdate and AsyncDone expect an asynchronous operation that is not done as their first operand"
-            );
+    ) -> Result<Option<ComputationId>> {
+        let Some(&previous) = self.pending_operands.get(draft.first_operand) else {
+            bail!(draft.start, "No operand found for AsyncUpdate and AsyncDone");
         };
+        let previous = self.module.instructions[previous as usize];
+        if previous.opcode == Opcode::AsyncDone {
+            bail!(draft.start, "AsyncUpdate and AsyncDone cannot have AsyncDone as operand");
+        }
+        let callee = self.module.attributes_of(&previous).computation(Key::Calls);
+        let Some(callee) = callee.filter(|_| previous.opcode.is_async()) else { return Ok(None) };
         let (attrs, text) = (self.pending(draft.first_attr), self.cursor.text);
         if attrs.computation(Key::Calls).is_some_and(|written| written != callee) {
             bail!(draft.start, "Expect async_wrapped_computation to be that of the operand");
@@ -155,7 +159,7 @@ impl Parser<'_> {
         {
             bail!(draft.start, "Expect async_execution_thread to be that of the operand");
         }
-        let Some(wrapped) = wrapped else { return Ok(callee) };
+        let Some(wrapped) = wrapped else { return Ok(Some(callee)) };
         let started = self.root(callee).opcode;
         if started != wrapped {
             bail!(
@@ -171,7 +175,7 @@ impl Parser<'_> {
             Some((inputs, result)) => self.rebind(callee, inputs, result),
             None => {}
         }
-        Ok(callee)
+        Ok(Some(callee))
     }
 
     fn instruction_mut(&mut self, id: ComputationId, position: u32) -> &mut Instruction {
@@ -249,7 +253,7 @@ fn async_parts(shape: &Shape) -> Option<(&[Shape], &Shape)> {
     Some((shape.element(0)?.elements()?, shape.element(1)?))
 }
 
-fn append<T>(arena: &mut Vec<T>, items: Vec<T>) -> Run {
+pub(super) fn append<T>(arena: &mut Vec<T>, items: Vec<T>) -> Run {
     let start = arena.len();
     arena.extend(items);
     Run::between(start, arena.len())

@@ -9,7 +9,7 @@ use crate::schema::{Key, Kind, Opcode, Presence, Row};
 
 impl Printer<'_> {
     /// Everything between the operands and `origin=`.
-    pub(super) fn attributes(&mut self, id: InstructionId, with_frontend_attributes: bool) -> Printed<()> {
+    pub(super) fn attributes(&mut self, id: InstructionId) -> Printed<()> {
         let (opcode, attrs) = (self.module[id].opcode, self.module.attributes(id));
         if !opcode.rows().is_empty()
             || attrs.attrs.iter().any(|attr| !matches!(attr.key, Key::Metadata | Key::ParameterNumber))
@@ -18,7 +18,7 @@ impl Printer<'_> {
                 self.own_attributes(id)?;
             }
             self.callees(id)?;
-            self.common_attributes(id, with_frontend_attributes)?;
+            self.common_attributes(id)?;
         }
         Ok(())
     }
@@ -86,7 +86,9 @@ impl Printer<'_> {
             strings::requoted(self.out.put(", async_execution_thread="), self.text, thread);
         }
         let has_own = matches!(self.module.attributes(id).stored(Key::FrontendAttributes), Some(Value::Dictionary(entries)) if !entries.is_empty());
-        self.sugared(id).map_or(Ok(()), |wrapped| self.attributes(wrapped, !has_own))
+        let Some(wrapped) = self.sugared(id) else { return Ok(()) };
+        let outer = std::mem::replace(&mut self.hides_frontend_attributes, has_own);
+        self.attributes(wrapped).map(|()| self.hides_frontend_attributes = outer)
     }
 
     fn callees(&mut self, id: InstructionId) -> Printed<()> {
@@ -142,7 +144,7 @@ impl Printer<'_> {
         Ok(())
     }
 
-    fn common_attributes(&mut self, id: InstructionId, with_frontend_attributes: bool) -> Printed<()> {
+    fn common_attributes(&mut self, id: InstructionId) -> Printed<()> {
         let (module, attrs) = (self.module, self.module.attributes(id));
         match (attrs.sharding(), module.shape(id)) {
             (Some(Sharding::Leaf(leaf)), shape) if shape.elements().is_some() => {
@@ -151,7 +153,7 @@ impl Printer<'_> {
             }
             _ => self.row(attrs, (Key::Sharding, Presence::Optional))?,
         }
-        if with_frontend_attributes {
+        if !self.hides_frontend_attributes {
             self.row(attrs, (Key::FrontendAttributes, Presence::Unless("{}")))?;
         }
         if self.options.print_control_dependencies && attrs.has(Key::ControlPredecessors) {
@@ -202,7 +204,7 @@ impl Printer<'_> {
             Slot::Stored => match (self.printed_values.get(index), &self.module.values[index]) {
                 (Some(span), _) if !span.is_empty() => self.out.extend_from_within(span.range()),
                 (_, Value::Text(config)) if attr.key == Key::BackendConfig => {
-                    _ = strings::config(&mut self.out, self.text, *config)
+                    _ = strings::backend_config(&mut self.out, self.text, *config)
                 }
                 (_, value) => self.value(value)?,
             },

@@ -39,7 +39,7 @@ impl Printer<'_> {
             _ => self.operands(id),
         }
         self.out.push(b')');
-        self.attributes(id, true)?;
+        self.attributes(id)?;
         if self.options.print_original_value {
             self.row(attrs, (Key::Origin, Presence::Optional))?;
         }

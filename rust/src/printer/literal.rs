@@ -63,10 +63,12 @@ fn dense<'o>(out: &'o mut Out, array: &Array, data: &[u8]) -> &'o mut Out {
 fn element<'o>(out: &'o mut Out, kind: Kind, bytes: &[u8]) -> &'o mut Out {
     match kind {
         Kind::Float(format) => float(out, format, bits_of(bytes)),
-        Kind::Complex(format) => out
-            .put("(")
-            .join(bytes.chunks(bytes.len() / 2), ", ", |out, part| float(out, format, bits_of(part)))
-            .put(")"),
+        Kind::Complex(format) => {
+            let (real, imaginary) = bytes.split_at(bytes.len() / 2);
+            // XLA's parser copies a NaN from the real part over the imaginary one.
+            let imaginary = if format.decode(bits_of(real)).is_nan() { real } else { imaginary };
+            out.put("(").join([real, imaginary], ", ", |out, part| float(out, format, bits_of(part))).put(")")
+        }
         Kind::Signed => {
             let unused = 64 - 8 * bytes.len();
             out.int((bits_of(bytes) << unused) as i64 >> unused)
@@ -104,15 +106,16 @@ fn float(out: &mut Out, format: FloatFormat, bits: u64) -> &mut Out {
     )
 }
 
-/// Whether the literal is an array with this number in every element.
+/// Whether the literal is an array with exactly the bits of this number in every element.
 pub fn is_all(literal: &Literal, number: u8) -> bool {
     let Literal::Array { shape, data } = literal else { return false };
     let Some(array) = shape.array() else { return false };
-    data.chunks_exact(array.element.bytes()).all(|bytes| match array.element.kind() {
-        Kind::Float(format) => format.decode(bits_of(bytes)) == f64::from(number),
-        Kind::Complex(format) => {
-            bytes.chunks(bytes.len() / 2).map(|part| format.decode(bits_of(part))).eq([number.into(), 0.0])
-        }
-        _ => bits_of(bytes) == u64::from(number),
+    let bits = match array.element.kind() {
+        Kind::Float(format) | Kind::Complex(format) => format.encode(number.into()),
+        _ => Some(number.into()),
+    };
+    let width = array.element.bytes();
+    bits.is_some_and(|bits| {
+        data.chunks_exact(width).all(|bytes| *bytes == u128::from(bits).to_le_bytes()[..width])
     })
 }

@@ -84,6 +84,8 @@ pub struct Printer<'m> {
     printed_values: Vec<Span>,
     /// The `tmp_N` numbers within the current computation.
     canonical_numbers: HashMap<InstructionId, i64>,
+    /// Set within async sugar whose start has frontend attributes of its own.
+    hides_frontend_attributes: bool,
     /// When set, callees are written as these digests.
     digests: Option<&'m [fingerprint::Digest]>,
 }
@@ -99,6 +101,7 @@ impl<'m> Printer<'m> {
             printed_shapes: Vec::new(),
             printed_values: Vec::new(),
             canonical_numbers: HashMap::new(),
+            hides_frontend_attributes: false,
             digests: None,
         }
     }

@@ -4,6 +4,7 @@ use crate::ir::Text;
 use crate::ir::metadata::Metadata;
 use crate::ir::spelling::Put;
 use crate::lexer::{Cursor, scan};
+use crate::schema::dialects;
 
 type Out = Vec<u8>;
 
@@ -54,6 +55,13 @@ pub fn config<'o>(out: &'o mut Out, text: &[u8], value: Text) -> &'o mut Out {
     match value.0.of(text) {
         written @ [b'{', ..] => out.put(written),
         _ => bare_or_quoted(out, &value.decode(text)),
+    }
+}
+
+pub fn backend_config<'o>(out: &'o mut Out, text: &[u8], value: Text) -> &'o mut Out {
+    match dialects::without_retired_config(&value.decode(text)) {
+        Some(current) => bare_or_quoted(out, &current),
+        None => config(out, text, value),
     }
 }
 

@@ -1,5 +1,9 @@
 //! Spellings that older versions of XLA wrote, and what they are called today.
 
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
+
 use super::{Key, Opcode};
 
 /// Today's opcode and, for the comparisons that were opcodes once, its direction.
@@ -39,3 +43,20 @@ pub fn old_key(opcode: Opcode, name: &[u8]) -> Option<Key> {
 
 /// Metadata fields that XLA has dropped. They are read, and not printed.
 pub const OLD_METADATA_FIELDS: &[&str] = &["preserve_layout"];
+
+/// A `backend_config` without each `"wait_on_operation_queues":[],`, which XLA drops; `None` if it has none.
+pub fn without_retired_config(config: &[u8]) -> Option<Vec<u8>> {
+    const FIELD: &[u8] = b"\"wait_on_operation_queues\"";
+    static FINDER: LazyLock<Finder<'static>> = LazyLock::new(|| Finder::new(FIELD));
+    let (mut kept, mut from) = (Vec::new(), 0);
+    for start in FINDER.find_iter(config) {
+        let rest = &config[start + FIELD.len()..];
+        if let Some(rest) =
+            b":[],".iter().try_fold(rest, |rest, &mark| rest.trim_ascii_start().strip_prefix(&[mark]))
+        {
+            kept.extend_from_slice(&config[from..start]);
+            from = config.len() - rest.len();
+        }
+    }
+    (from > 0).then(|| [&kept, &config[from..]].concat())
+}

@@ -27,3 +27,6 @@ pub const MAX_PROTO_GROWTH: usize = 256;
 
 /// The longest name of a mesh axis in a proto.
 pub const MAX_AXIS_NAME_BYTES: usize = 256;
+
+/// The most elements that `f32[N] constant(1)` is filled out to. A larger one counts as elided.
+pub const MAX_IMPLIED_ELEMENTS: i64 = 1 << 25;

@@ -6,6 +6,7 @@ use hashbrown::HashMap;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
+use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
 
 use super::computation::Computation;
@@ -27,13 +28,14 @@ pub struct Module {
     path: Option<String>,
     /// Its place among several modules in one text.
     position: Option<usize>,
+    attrs: PyOnceLock<Py<PyAny>>,
     /// Python's sharding values, by the index of the written one and the count of leaves it is spread over.
     pub shardings: Mutex<HashMap<(u32, usize), Py<PyAny>>>,
 }
 
 impl Module {
     pub fn new(document: Document, path: Option<String>, position: Option<usize>) -> Self {
-        Self { document, path, position, shardings: Mutex::default() }
+        Self { document, path, position, attrs: PyOnceLock::new(), shardings: Mutex::default() }
     }
 
     fn own_text(&self) -> &[u8] {
@@ -94,7 +96,10 @@ impl Module {
     /// The attributes written in the header, as a read-only mapping to typed values.
     #[getter]
     fn attrs<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
-        values::attributes(this, None)
+        let py = this.py();
+        let attrs =
+            this.get().attrs.get_or_try_init(py, || values::attributes(this, None).map(Bound::unbind))?;
+        Ok(attrs.bind(py).clone())
     }
 
     /// Every computation, callees first: a lazy sequence that also takes names.

@@ -1,0 +1,123 @@
+"""What is said about bad text, how saved and pasted text is read, and what `verify` finds."""
+
+import gzip
+
+import pytest
+
+import hlofast
+from support.modules import LINE, around
+
+CLEAN = around('add(z, z), metadata={op_name="a]b"}')
+
+
+@pytest.mark.parametrize(
+    ("operation", "message"),
+    [
+        ("add(z, nobody)", "instruction does not exist: nobody"),
+        ("call(p), to_apply=twise", "computation does not exist: twise; did you mean twice?"),
+        ("f32[] multiplY(z, z)", "Unknown opcode: multiplY; did you mean multiply?"),
+        ("reverse(p), dimension={0}", 'unexpected attribute "dimension"; did you mean dimensions?'),
+        ("f23[] negate(z)", "did you mean f32?"),
+        ("negate(z) y f32[] abs(z)", "expects '=' in instruction"),
+        ("call(z), to_apply={ f32[] parameter(0) }", "expects name"),
+        ("call(z), to_apply={ y = f32[] negate(f32[]) }", "expects name"),
+        ("negate(z), sharding={maximal device=one}", "device= attribute must be an integer"),
+        ("negate(z), sharding=replicated", "expected '{' to start sharding attribute"),
+        ("negate(s32[] z)", "The declared operand shape s32[] is not compatible"),
+        ("reverse(p), dimensions={0}, dimensions={1}", "attribute dimensions already exists"),
+        ("reverse(p), dimensions=0", "expects '{', but sees '0'"),
+        ("add(z, p)", "the operands f32[] and f32[4,4] have different dimensions"),
+        ("negate(z) /* unfinished", "this comment is never closed"),
+        ("negate(z), metadata={op_name=\u201cn\u201d}", "expects string, but sees the character U+201C"),
+    ],
+)
+def test_one_cause_at_its_line(operation, message):
+    with pytest.raises(hlofast.ParseError) as caught:
+        hlofast.parse(around(operation), strict=True)
+    assert str(caught.value).startswith(f"was parsing {LINE}:{caught.value.column}: error: ")
+    assert message in str(caught.value)
+    assert str(caught.value).count("error:") == 1
+
+
+def test_a_lone_instruction_needs_the_shapes_of_its_operands():
+    with pytest.raises(hlofast.ParseError, match="Operand had no shape in HLO text"):
+        hlofast.parse_op("x = f32[] negate(y)")
+
+
+def test_a_long_line_is_trimmed_around_the_caret():
+    with pytest.raises(hlofast.ParseError) as caught:
+        hlofast.parse(around(f"tuple({'z, ' * 20_000}nobody{', z' * 20_000})"))
+    _, line, caret = str(caught.value).split("\n")
+    assert len(line) < 200
+    assert line[caret.index("^") :].startswith("nobody")
+
+
+def prefixed(prefix):
+    return lambda text: "".join(prefix + line for line in text.splitlines(keepends=True))
+
+
+SAVED_FORMS = {
+    "crlf": (lambda text: text.replace("\n", "\r\n"), 0),
+    "byte-order mark": (lambda text: "\ufeff" + text, 0),
+    "fence": (lambda text: f"It fails:\n```hlo\n{text}```\nAny idea?\n", 2),
+    "log above": (lambda text: f"WARNING: no GPU {{\n[rank 0] compiling\n{text}", 2),
+    "log below": (lambda text: f"{text}I0305 09:10:11.121314 77 main.cc:9] done\n", 0),
+    "glog": (prefixed("I0305 09:10:11.121314   77 dump.cc:90] "), 0),
+    "tensorflow": (prefixed("2024-03-05 09:10:11.121314: I xla/service/dump.cc:90] "), 0),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_saved_forms_give_the_clean_result(form):
+    save, added_lines = SAVED_FORMS[form]
+    module = hlofast.parse(save(CLEAN))
+    assert module.to_string() == hlofast.parse(CLEAN).to_string()
+    assert (module.text, module.entry.root.line) == (save(CLEAN), LINE + added_lines)
+    broken = save(around("negate(nobody)"))
+    with pytest.raises(hlofast.ParseError) as caught:
+        hlofast.parse(broken)
+    assert broken.split("\n")[caught.value.line - 1][caught.value.column - 1 :].startswith("nobody")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("// nothing\n", "no HLO"),
+        (CLEAN.encode("utf-16"), "UTF-16"),
+        (CLEAN.encode("utf-16-be"), "UTF-16"),
+        (gzip.compress(CLEAN.encode(), mtime=0), "compressed"),
+        ("BufferAssignment:\nallocation 0: size 64, parameter 0\n", "buffer-assignment"),
+        ("module @jit_f {\n}", "MLIR"),
+        (b"ML\xefR\x01\x02", "MLIR bytecode"),
+        (b"\n\x01m\x12\x04main\x1a\x00", "proto"),
+        (CLEAN + CLEAN, "parse_all"),
+    ],
+    ids=lambda value: value if isinstance(value, str) and len(value) < 20 else "",
+)
+def test_other_things_are_named(text, message):
+    with pytest.raises(hlofast.ParseError, match=message):
+        hlofast.parse(text)
+
+
+@pytest.mark.parametrize(
+    ("operation", "message"),
+    [
+        ("f32[4] negate(p)", "written as f32[4], but negate of these operands gives f32[4,4]"),
+        ("s32[] get-tuple-element(t), index=5", "has no element 5"),
+        ("f32[4,4] dot(p, t#0), lhs_contracting_dims={1}, rhs_contracting_dims={0}", "gives f32[4]"),
+        ("f32[2,4] slice(p), slice={[3:5], [0:4]}", "[3:5:1] is not a slice"),
+        (
+            "f32[4,4] call(z), to_apply=twice",
+            "parameter 0 of computation twice is f32[4,4], but is given f32[]",
+        ),
+        ("f32[4,4] while(p), body=twice, condition=twice", "must give pred[]"),
+        ("f32[4,4]{0,0} copy(p)", "not a permutation"),
+        ("negate(p), sharding={devices=[2]<=[2]}", "the sharding has 1 dimensions"),
+        ("copy(t), sharding={{replicated}}", "the sharding has 1 entries, but the shape has 3 leaves"),
+    ],
+)
+def test_verify_finds_what_the_parser_lets_through(operation, message):
+    (finding,) = hlofast.parse(around(operation)).verify()
+    assert (finding.line, finding.instruction) == (LINE, "x")
+    assert message in finding.message
