@@ -18,7 +18,7 @@ from hlofast._errors import ParseError, UnknownSyntaxWarning
 # Importing `typing` alone would take longer than all the rest.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from hlofast import analysis, compat, printing, sharding, stablehlo, symbolic
+    from hlofast import analysis, compat, edit, printing, sharding, stablehlo, symbolic
     from hlofast._values import Diagnostic, Frame, Layout, Metadata
     from hlofast.bulk import load_many, map
     from hlofast.dumps import DumpFolder
@@ -42,6 +42,7 @@ __all__ = [
     "__version__",
     "analysis",
     "compat",
+    "edit",
     "from_proto",
     "load",
     "load_many",

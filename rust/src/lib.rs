@@ -28,6 +28,8 @@ pub mod verify;
 
 pub mod document;
 
+pub mod splice;
+
 pub mod mlir;
 
 #[cfg(feature = "python")]

@@ -10,7 +10,7 @@ mod memo;
 mod module;
 mod operands;
 mod rules;
-mod shape;
+pub(crate) mod shape;
 mod sugar;
 
 use hashbrown::HashMap;

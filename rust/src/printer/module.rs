@@ -69,6 +69,12 @@ impl Printer<'_> {
         Ok(())
     }
 
+    /// Only the stack-frame tables, numbered as printed instructions refer to them.
+    pub fn print_stack_frames(mut self) -> Vec<u8> {
+        self.stack_frames();
+        self.out
+    }
+
     fn stack_frames(&mut self) {
         let (tables, text, out) = (&self.normal.frames.tables, self.text, &mut self.out);
         for (heading, names) in

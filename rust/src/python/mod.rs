@@ -1,5 +1,6 @@
 //! The `hlofast._core` extension: bindings only, and the one folder that imports pyo3.
 
+mod edit;
 mod hlo;
 mod mlir;
 mod proto;
@@ -11,6 +12,7 @@ use pyo3::prelude::*;
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     hlo::register(module)?;
+    edit::register(module)?;
     mlir::register(module)?;
     module.add_function(wrap_pyfunction!(proto::from_proto, module)?)?;
     Ok(())

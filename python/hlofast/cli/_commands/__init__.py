@@ -18,6 +18,8 @@ COMMANDS = {
     "check": "Report the faults in dumps: syntax, shapes, signatures, layouts and shardings",
     "fmt": "Print a dump as XLA would, under one of its presets",
     "convert": "Write a dump as HLO text or as a proto",
+    "extract": "Cut out an instruction or a computation as a module of its own",
+    "strip": "Remove metadata, and on request more, leaving the rest as written",
     "sharding": "Explain a sharding, draw its devices, or merge it with another",
     "shapes": "Say what each dynamic size is, and how large the tensors get at given sizes",
 }

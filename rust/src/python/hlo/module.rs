@@ -38,6 +38,16 @@ impl Module {
         Self { document, path, position, attrs: PyOnceLock::new(), shardings: Mutex::default() }
     }
 
+    /// The text that edits change, and this module's part of it. One module of several is cut from the
+    /// text without its log prefixes, which can be told only in the whole.
+    pub fn editable_text(&self) -> (&[u8], crate::source::Span) {
+        let given = self.document.source.given();
+        match self.position {
+            Some(_) => (self.document.text(), self.document.module.text),
+            None => (given, crate::source::Span::new(0, given.len())),
+        }
+    }
+
     fn own_text(&self) -> &[u8] {
         let given = self.document.source.given();
         if self.position.is_some() { self.document.module.text.of(given) } else { given }
@@ -224,6 +234,23 @@ impl Module {
             Writer::new(&document.module, document.text(), document.normal(), zeros_for_elided).write_module()
         };
         py.detach(write).map(|bytes| PyBytes::new(py, &bytes)).map_err(PyValueError::new_err)
+    }
+
+    /// An editor, which collects changes and whose `apply()` gives a new module.
+    fn edit<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+        delegate(this.py(), "hlofast.edit", "Editor", (this,))
+    }
+
+    /// An instruction or a computation as a module of its own, with its callees and fresh parameters.
+    ///
+    /// `depth` is how many levels of an instruction's operands come along; None takes them all.
+    #[pyo3(signature = (name, depth = Some(0)), text_signature = "($self, name, depth=0)")]
+    fn extract<'py>(
+        this: &Bound<'py, Self>,
+        name: &Bound<'py, PyAny>,
+        depth: Option<i64>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        delegate(this.py(), "hlofast.edit._extract", "extract", (this, name, depth))
     }
 
     /// A `pyarrow.Table` with one row per instruction.

@@ -1,0 +1,153 @@
+"""Cuts an instruction or a computation out of a module, as a module of its own."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable
+
+from hlofast._core import Computation, Instruction, Module, _stack_frame_tables, parse
+from hlofast._names import find_named
+from hlofast.edit import _shardy
+from hlofast.edit._spelling import string_or_dictionary
+from hlofast.printing import PrintOptions
+
+# XLA's printed names are unique and its text has no sugar, so printed lines can be put together freely.
+_PIECES = PrintOptions(print_large_constants=True, syntax_sugar_async_ops=False)
+_UNORDERED = _PIECES.replace(print_control_dependencies=False)
+_BRIEF = PrintOptions(print_extra_attributes=False, print_metadata=False, print_backend_config=False)
+_INHERITED = ("is_scheduled", "replica_count", "num_partitions")
+
+
+def extract(module: Module, name: str | Instruction | Computation, depth: int | None) -> Module:
+    view = find_named(module, name) if isinstance(name, str) else name
+    if not isinstance(view, Instruction | Computation):
+        raise TypeError(f"expected a name, an instruction or a computation, not {type(view).__name__}")
+    if view.module is not module:
+        raise ValueError(f"{view.name} belongs to another module")
+    if depth is not None and depth < 0:
+        raise ValueError(f"depth must be at least 0, not {depth}")
+    is_scheduled = bool(module.attrs.get("is_scheduled"))
+    if isinstance(view, Computation):
+        kept, entry = view.instructions[:], _computation(view, is_scheduled)
+    else:
+        root = _last_step(view)
+        kept, inputs = _cone(root, depth)
+        entry = _entry(root, kept, inputs)
+    callees = [_computation(callee, is_scheduled) for callee in _callees(kept)]
+    body = "\n".join((*callees, f"ENTRY {entry}"))
+    tables = _stack_frame_tables(module) if "stack_frame_id=" in body else ""
+    # Printing drops the stack frames that are no longer used, and adds the entry's layout.
+    return parse(parse(f"{_header(module)}{tables}\n{body}").to_string(_PIECES))
+
+
+def _previous_step(instruction: Instruction) -> Instruction | None:
+    """The start or update that an async update or done continues."""
+    if instruction.opcode.endswith("-done") or instruction.opcode == "async-update":
+        first = instruction.operands[0] if instruction.operands else None
+        if first and first.opcode.endswith(("-start", "async-update", "send", "recv")):
+            return first
+    return None
+
+
+def _next_step(instruction: Instruction) -> Instruction | None:
+    return next((user for user in instruction.users if _previous_step(user) == instruction), None)
+
+
+def _last_step(instruction: Instruction) -> Instruction:
+    while following := _next_step(instruction):
+        instruction = following
+    return instruction
+
+
+def _cone(root: Instruction, depth: int | None) -> tuple[list[Instruction], list[Instruction]]:
+    """What lies within `depth` steps above the root, in source order, and what that takes from outside."""
+    distances, queue = {root: 0}, deque([root])
+    kept: set[Instruction] = set()
+    while queue:
+        each = queue.popleft()
+        if each.opcode == "parameter" or (depth is not None and distances[each] > depth):
+            continue
+        kept.add(each)
+        for operand in each.operands:
+            # An async chain is one operation, and is never cut.
+            if operand == _previous_step(each):
+                distances[operand] = distances[each]
+                queue.appendleft(operand)
+            elif operand not in distances:
+                distances[operand] = distances[each] + 1
+                queue.append(operand)
+    inputs = [each for each in distances if each not in kept]
+    if depth is None:
+        inputs.sort(key=lambda parameter: parameter.parameter_number or 0)
+    return sorted(kept, key=lambda each: each._index), inputs
+
+
+def _printed_name(instruction: Instruction) -> str:
+    return instruction.to_string(_BRIEF).partition(" ")[0]
+
+
+def _entry(root: Instruction, kept: list[Instruction], inputs: list[Instruction]) -> str:
+    # No caller can pass a token in, so a fresh one is made.
+    tokens = [each for each in inputs if each.shape.element_type == "token"]
+    values = [each for each in inputs if each.shape.element_type != "token"]
+    lines = {each: _parameter(each, number) for number, each in enumerate(values)}
+    lines |= {each: f"{_printed_name(each)} = token[] after-all()" for each in tokens}
+    present = {*kept, *inputs}
+    for each in kept:
+        lines[each] = each.to_string(_PIECES if present.issuperset(each.control_predecessors) else _UNORDERED)
+    body = "".join(f"  {'ROOT ' * (each == root)}{line}\n" for each, line in lines.items())
+    head, tail = _frame(root.computation)
+    return f"{head}\n{body}{tail}"
+
+
+def _parameter(source: Instruction, number: int) -> str:
+    line = f"{_printed_name(source)} = {source.shape} parameter({number})"
+    if (sharding := source.sharding) is not None:
+        line += f", sharding={sharding}"
+    if twin := source.frontend_attributes.get(_shardy.TWIN):
+        text = string_or_dictionary(_shardy.for_parameter(twin, source.shape))
+        line += f", frontend_attributes={{{_shardy.TWIN}={text}}}"
+    return line
+
+
+def _frame(computation: Computation) -> tuple[str, str]:
+    """The text before and after a computation's instructions."""
+    text = computation.to_string(_BRIEF)
+    return f"{text.partition(' ')[0]} {{", text[text.rindex("\n") + 1 :]
+
+
+def _computation(computation: Computation, is_scheduled: bool) -> str:
+    """Printed alone, a computation ignores the schedule, so a scheduled one is printed line by line."""
+    if not is_scheduled:
+        return computation.to_string(_PIECES)
+    head, tail = _frame(computation)
+    root = computation.root
+    # A parameter that an async update binds late stands after its user.
+    late = [each for each in root.operands if each._index > root._index]
+    order = dict.fromkeys((*late, *computation.instructions))
+    body = "".join(f"  {'ROOT ' * (each == root)}{each.to_string(_PIECES)}\n" for each in order)
+    return f"{head}\n{body}{tail}"
+
+
+def _callees(instructions: Iterable[Instruction]) -> list[Computation]:
+    """All that these instructions call, directly or not, callees first."""
+    found: set[Computation] = set()
+    pending = list(instructions)
+    while pending:
+        for callee in pending.pop().called_computations:
+            if callee not in found:
+                found.add(callee)
+                pending += callee.instructions
+    return sorted(found, key=lambda computation: computation.root._index)
+
+
+def _header(module: Module) -> str:
+    """The header, without what describes the old entry."""
+    attrs, parts = module.attrs, [f"HloModule {module.name}"]
+    parts += (f"{key}={str(attrs[key]).lower()}" for key in _INHERITED if key in attrs)
+    entries = [
+        f"{key}={string_or_dictionary(value)}"
+        for key, value in attrs.get("frontend_attributes", {}).items()
+        if key == _shardy.MESHES or not key.startswith("xla.sdy.")
+    ]
+    return ", ".join((*parts, f"frontend_attributes={{{','.join(entries)}}}"))

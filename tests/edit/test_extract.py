@@ -1,0 +1,110 @@
+"""Extracted modules stand alone, and compute what their part of the original does."""
+
+import numpy as np
+import pytest
+
+import hlofast
+from support import needs, oracle
+from support.command import run, run_child
+from support.running import run_hlo
+
+EXAMPLE = needs.ROOT / "examples/train_step.hlo"
+X, W = (np.random.default_rng(seed).normal(size=(4, 4)).astype("f4") for seed in (0, 1))
+
+
+def close(results, expected):
+    np.testing.assert_allclose(results, expected, rtol=1e-4, atol=1e-5)
+
+
+@pytest.fixture(scope="module")
+def module():
+    needs.jaxlib()
+    import jax
+    import jax.numpy as jnp
+
+    def program(x, w):
+        total = jnp.tanh(w @ x).sum(axis=0)
+        return jax.lax.while_loop(lambda s: s[0] < 3, lambda s: (s[0] + 1, s[1] * 2), (0, total))[1]
+
+    return hlofast.parse(jax.jit(program).lower(X, W).as_text(dialect="hlo", debug_info=True))
+
+
+def test_operands_become_parameters_in_order(module):
+    close(run_hlo(module.extract(module.find(opcode="dot")[0].name).text, X, W), [X @ W])
+
+
+def test_depth_takes_operands_and_callees_along(module):
+    reduce = module.find(opcode="reduce")[0]
+    close(run_hlo(module.extract(reduce).text, X, np.float32(0)), [X.sum(axis=0)])
+    close(run_hlo(module.extract(reduce, depth=1).text, X), [np.tanh(X).sum(axis=0)])
+    close(run_hlo(module.extract(module.entry.root, depth=None).text, X, W), [8 * np.tanh(W @ X).sum(axis=0)])
+
+
+def test_a_fusion_of_an_optimised_dump_runs():
+    module = hlofast.load(EXAMPLE)
+    x = np.tile(X, (8, 32))
+    close(run_hlo(module.extract("wrapped_tanh_computation").text, x), [np.tanh(x)])
+    close(run_hlo(module.extract("wrapped_subtract").text, x, x * 3), [x * -2])
+
+
+def test_source_locations_come_along_and_no_others():
+    module = hlofast.load(EXAMPLE)
+    extracted = module.extract("all-reduce.4")
+    assert extracted.entry.root.source == module.instructions["all-reduce.4"].source
+    assert extracted.attrs["num_partitions"] == 8
+    assert '"block"' in module.text and '"block"' not in extracted.text
+
+
+def test_a_schedule_is_kept():
+    module = hlofast.load(EXAMPLE)
+    body = module.instructions["while.26"].called_computations[0]
+    for extracted in (module.extract(body), module.extract("while.26")):
+        names = [each.name for each in extracted.computations[body.name].instructions]
+        assert extracted.attrs["is_scheduled"] and names == [each.name for each in body.instructions]
+
+
+@pytest.mark.parametrize("name", ["start", "done"])
+def test_an_async_pair_is_never_cut(name):
+    module = hlofast.parse("""ENTRY e { t = (f32[], s32[]) parameter(0)
+        start = ((f32[]), f32[]) negate-start(t#0)  done = f32[] negate-done(start)  r = abs(done) }""")
+    extracted = module.extract(name)
+    assert [each.opcode for each in extracted.entry.instructions] == [
+        "parameter",
+        "async-start",
+        "async-done",
+    ]
+    assert oracle.accepts(extracted.text)
+
+
+def test_mistakes_are_named():
+    module = hlofast.load(EXAMPLE)
+    with pytest.raises(KeyError, match=r"did you mean while\.26"):
+        module.extract("whiel.26")
+    with pytest.raises(ValueError, match="at least 0"):
+        module.extract("while.26", depth=-1)
+    with pytest.raises(ValueError, match="another module"):
+        module.extract(hlofast.load(EXAMPLE).entry)
+
+
+def test_the_extract_command(tmp_path):
+    module = hlofast.load(EXAMPLE)
+    assert run("extract", EXAMPLE, "while.26") == (0, module.extract("while.26").text, "")
+    run("extract", EXAMPLE, "while.26", "--depth", "all", "-o", tmp_path / "loop.hlo")
+    assert (tmp_path / "loop.hlo").read_text() == module.extract("while.26", depth=None).text
+    assert run("extract", EXAMPLE, "absent").code == 2
+
+
+def test_the_strip_command():
+    kept = "HloModule m\nENTRY e {\n  ROOT p = f32[] parameter(0)%s // note\n%s}\n"
+    extras, dead = ', sharding={replicated}, backend_config="b"', "  n = negate(p)\n"
+    text = (kept % (extras + ', metadata={op_name="n"}', dead)).encode()
+    assert run_child("strip", "-", stdin=text).out == kept % (extras, dead)
+    everything = ("--shardings", "--backend-config", "--frontend-attributes", "--dead-code")
+    assert run_child("strip", "-", *everything, stdin=text).out == kept % ("", "")
+
+
+def test_stripping_keeps_bytes_that_are_not_utf8(tmp_path):
+    path = tmp_path / "m.hlo"
+    path.write_bytes(b'p = f32[] parameter(0), metadata={op_name="n"}, backend_config="\xff"')
+    assert run("strip", path, "-o", path).code == 0
+    assert path.read_bytes() == b'p = f32[] parameter(0), backend_config="\xff"'
