@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import hlofast
 from hlofast.edit import EditError
 from support import needs, oracle
-from support.running import run_hlo
+from support.mlir import run_hlo
 
 TEXT = """HloModule m, num_partitions=2
 
@@ -151,13 +151,13 @@ def test_any_string_stays_a_string(value):
 
 def test_a_replacement_moves_above_its_new_users_and_runs():
     np.testing.assert_allclose(
-        run_hlo(TEXT.replace(", num_partitions=2", ""), X), [np.exp(-X).sum()], rtol=1e-6
+        run_hlo(TEXT.replace(", num_partitions=2", ""), [X])[0], [np.exp(-X).sum()], rtol=1e-6
     )
     module = hlofast.parse(TEXT)
     edits = module.edit().remove_attribute(module, "num_partitions").rename("abs", "size")
     edited = edits.replace_uses("neg", "abs").drop_dead_code().apply()
     assert [each.name for each in edited.entry.instructions] == ["x", "zero", "size", "exp", "total"]
-    np.testing.assert_allclose(run_hlo(edited.text, X), [np.exp(abs(X)).sum()], rtol=1e-6)
+    np.testing.assert_allclose(run_hlo(edited.text, [X])[0], [np.exp(abs(X)).sum()], rtol=1e-6)
 
 
 def test_an_unmarked_root_stays_the_root_when_it_moves():

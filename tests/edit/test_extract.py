@@ -6,7 +6,7 @@ import pytest
 import hlofast
 from support import needs, oracle
 from support.command import run, run_child
-from support.running import run_hlo
+from support.mlir import run_hlo
 
 EXAMPLE = needs.ROOT / "examples/train_step.hlo"
 X, W = (np.random.default_rng(seed).normal(size=(4, 4)).astype("f4") for seed in (0, 1))
@@ -30,21 +30,24 @@ def module():
 
 
 def test_operands_become_parameters_in_order(module):
-    close(run_hlo(module.extract(module.find(opcode="dot")[0].name).text, X, W), [X @ W])
+    close(run_hlo(module.extract(module.find(opcode="dot")[0].name).text, [X, W])[0], [X @ W])
 
 
 def test_depth_takes_operands_and_callees_along(module):
     reduce = module.find(opcode="reduce")[0]
-    close(run_hlo(module.extract(reduce).text, X, np.float32(0)), [X.sum(axis=0)])
-    close(run_hlo(module.extract(reduce, depth=1).text, X), [np.tanh(X).sum(axis=0)])
-    close(run_hlo(module.extract(module.entry.root, depth=None).text, X, W), [8 * np.tanh(W @ X).sum(axis=0)])
+    close(run_hlo(module.extract(reduce).text, [X, np.float32(0)])[0], [X.sum(axis=0)])
+    close(run_hlo(module.extract(reduce, depth=1).text, [X])[0], [np.tanh(X).sum(axis=0)])
+    close(
+        run_hlo(module.extract(module.entry.root, depth=None).text, [X, W])[0],
+        [8 * np.tanh(W @ X).sum(axis=0)],
+    )
 
 
 def test_a_fusion_of_an_optimised_dump_runs():
     module = hlofast.load(EXAMPLE)
     x = np.tile(X, (8, 32))
-    close(run_hlo(module.extract("wrapped_tanh_computation").text, x), [np.tanh(x)])
-    close(run_hlo(module.extract("wrapped_subtract").text, x, x * 3), [x * -2])
+    close(run_hlo(module.extract("wrapped_tanh_computation").text, [x])[0], [np.tanh(x)])
+    close(run_hlo(module.extract("wrapped_subtract").text, [x, x * 3])[0], [x * -2])
 
 
 def test_source_locations_come_along_and_no_others():

@@ -105,7 +105,7 @@ class Editor:
             return self.remove_attribute(target, "sharding")
         value = sharding if isinstance(sharding, Sharding) else shardings.parse(sharding)
         index = self._index(target)
-        if twin := _shardy.twin_of(self._module.instructions[index], value):
+        if twin := _shardy.twin_of(self._module.instructions[index], value, self._meshes):
             self.set_frontend_attribute(target, _shardy.TWIN, twin)
         self._set(index, "sharding", str(value))
         return self
@@ -233,6 +233,10 @@ class Editor:
 
     def _scope(self, index: int) -> Computation:
         return self._module.instructions[index].computation
+
+    @cached_property
+    def _meshes(self) -> Mapping[str, shardings.Mesh]:
+        return shardings.shardy_meshes(self._module)
 
     @cached_property
     def _uniquely_named(self) -> dict[str, Instruction | None]:

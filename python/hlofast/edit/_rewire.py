@@ -23,16 +23,16 @@ class Rewiring:
     def splice(self) -> None:
         """Call it last: a line that moves takes along only the splices made so far."""
         self._last = _ends_of_chains(self.replacements)
-        instructions = [*self.replacements, *self.predecessors]
+        reordered = {each.computation for each in (*self.replacements, *self.predecessors)}
+        touched = set(reordered)
         for view in self.names:
             if isinstance(view, Computation):
                 self._rename_computation(view)
             else:
-                instructions.append(view)
+                touched.add(view.computation)
         # An inline computation comes before the line that holds it, which may move.
-        touched = {each.computation for each in instructions}
         for computation in sorted(touched, key=lambda each: each.root._index):
-            self._rewire(computation)
+            self._rewire(computation, computation in reordered)
 
     def _rename_computation(self, computation: Computation) -> None:
         if span := _computation_outline(computation)[1]:
@@ -51,25 +51,34 @@ class Rewiring:
             if self.splicer.read(span) == callee.name:
                 self.splicer.replace(span, self.names[callee])
 
-    def _rewire(self, computation: Computation) -> None:
-        lines = {each.name: each for each in computation.instructions if each._index not in self.sugar}
+    def _rewire(self, computation: Computation, may_reorder: bool) -> None:
+        lines: dict[str, Instruction] = {}
         needs: dict[Instruction, list[Instruction]] = {}
         nested: list[Instruction] = []
+        # Renamed instructions, and the sugar whose text holds their names.
+        renamed: set[Instruction] = set()
         for each in computation.instructions:
-            if self.sugar.get(each._index) == "nested":
+            form = self.sugar.get(each._index)
+            is_affected = may_reorder or not renamed.isdisjoint(each.operands + each.control_predecessors)
+            if is_affected if form else each in self.names:
+                renamed.add(each)
+            if form == "nested":
                 nested.append(each)
-            elif each._index not in self.sugar:
-                needs[each] = list(self._redirect(each, nested, lines))
+            elif form is None:
+                lines[each.name] = each
+                needs[each] = list(self._redirect(each, nested, lines)) if is_affected else []
                 nested = []
-        order = _definitions_first(needs)
+        order = _definitions_first(needs) if may_reorder else list(needs)
         root = self._last.get(computation.root, computation.root)
-        must_mark = root != computation.root or order[-1] != root
+        must_mark = may_reorder and (root != computation.root or order[-1] != root)
         for each in order:
-            self._head(each, each == root, must_mark)
+            if each in self.names or (must_mark and each in (root, computation.root)):
+                self._head(each, each == root, must_mark)
         for span in _computation_outline(computation)[2]:
             if (parameter := lines.get(self.splicer.read(span))) in self.names:
                 self.splicer.replace(span, self.names[parameter])
-        self._move(order)
+        if may_reorder:
+            self._move(order)
 
     def _redirect(
         self, line: Instruction, nested: list[Instruction], lines: dict[str, Instruction]
@@ -91,8 +100,6 @@ class Rewiring:
             yield new
 
     def _head(self, line: Instruction, is_root: bool, must_mark: bool) -> None:
-        if line not in self.names and not (must_mark and (is_root or line.is_root)):
-            return
         outline = _outline(line)
         if outline.name is None:
             return

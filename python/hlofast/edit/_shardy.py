@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from hlofast import sharding as shardings
 from hlofast._core import Instruction, Shape
@@ -14,10 +14,9 @@ MESHES = "xla.sdy.meshes"
 _PER_VALUE = "#sdy.sharding_per_value<["
 
 
-def twin_of(instruction: Instruction, sharding: Sharding) -> str | None:
+def twin_of(instruction: Instruction, sharding: Sharding, meshes: Mapping[str, Mesh]) -> str | None:
     """What the twin must say for this sharding, or None where Shardy has no use for one."""
     old = instruction.frontend_attributes.get(TWIN)
-    meshes: dict[str | None, Mesh] = dict(shardings.shardy_meshes(instruction.module).items())
     if old is None and not meshes:
         return None
     leaves = list(_leaves(instruction.shape))
@@ -27,8 +26,9 @@ def twin_of(instruction: Instruction, sharding: Sharding) -> str | None:
             f"the sharding has {len(parts)} entries, but {instruction.name} has {len(leaves)} arrays"
         )
     # The mesh in use comes first, and last of all one that is spelled out in place.
-    candidates = sorted(meshes.items(), key=lambda pair: f"@{pair[0]}," not in (old or ""))
-    own = [*parts, *(_parts(shardings.shardy_sharding(instruction)))]
+    candidates: list[tuple[str | None, Mesh]] = [*meshes.items()]
+    candidates.sort(key=lambda pair: f"@{pair[0]}," not in (old or ""))
+    own = [*parts, *(_parts(shardings.parse_shardy(old, meshes)) if old else ())]
     candidates += [(None, mesh) for mesh in {each.mesh: None for each in own if isinstance(each, Named)}]
     spelled = [_on_a_mesh(part, leaf, candidates) for part, leaf in zip(parts, leaves, strict=True)]
     if None in spelled:
@@ -49,7 +49,7 @@ def for_parameter(twin: str, shape: Shape) -> str:
     return f"#sdy.sharding{twin[len(_PER_VALUE) : -2]}" if is_wrapped else twin
 
 
-def _parts(sharding: Sharding | None) -> list[Sharding | None]:
+def _parts(sharding: Sharding) -> list[Sharding]:
     return list(sharding) if isinstance(sharding, TupleSharding) else [sharding]
 
 
