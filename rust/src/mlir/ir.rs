@@ -109,6 +109,18 @@ pub struct Program {
 }
 
 impl Program {
+    pub(super) fn with_room_for(operations: usize) -> Self {
+        // A large file may be all constants.
+        let count = operations.min(1 << 20);
+        Self {
+            operations: Vec::with_capacity(count),
+            values: Vec::with_capacity(count),
+            operands: Vec::with_capacity(2 * count),
+            entries: Vec::with_capacity(count),
+            ..Self::default()
+        }
+    }
+
     pub fn module(&self) -> OperationId {
         self.operations.len() as u32 - 1
     }

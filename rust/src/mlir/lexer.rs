@@ -140,13 +140,26 @@ impl<'a> Cursor<'a> {
                 _ => break,
             }
         }
+        self.start = at;
+        // A third of all tokens, which are not worth starting the lexer for.
+        let punctuation = match self.text.get(at) {
+            Some(b',') => Some(Token::Comma),
+            Some(b':') => Some(Token::Colon),
+            Some(b'=') => Some(Token::Equal),
+            Some(b'(') => Some(Token::LParen),
+            Some(b')') => Some(Token::RParen),
+            _ => None,
+        };
+        if let Some(token) = punctuation {
+            (self.token, self.end) = (token, at + 1);
+            return;
+        }
         let mut lexer = Token::lexer(&self.text[at..]);
         (self.token, self.end) = match lexer.next() {
             Some(Ok(token)) => (token, at + lexer.span().end),
             Some(Err(())) => (Token::Other, at + 1),
             None => (Token::End, at),
         };
-        self.start = at;
     }
 
     #[inline]

@@ -23,4 +23,4 @@ mod parser;
 
 pub mod printer;
 
-pub use parser::{parse, prepare};
+pub use parser::{parse, parse_with, prepare};

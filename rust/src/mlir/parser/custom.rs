@@ -20,6 +20,16 @@ const ENUMS: [(&str, &str); 6] = [
 
 impl<'a> Parser<'a> {
     pub(super) fn custom(&mut self, (parts, types): Format, draft: &mut Draft<'a>) -> Result<()> {
+        let Some(operands) =
+            parts.iter().position(|part| matches!(part, Part::Operands)).filter(|_| types != Types::Done)
+        else {
+            return self.parts_and_types(parts, types, draft);
+        };
+        self.parts_and_types(&parts[..=operands], Types::Done, draft)?;
+        self.remembering(draft, |parser, draft| parser.parts_and_types(&parts[operands + 1..], types, draft))
+    }
+
+    fn parts_and_types(&mut self, parts: &[Part], types: Types, draft: &mut Draft<'a>) -> Result<()> {
         for &part in parts {
             match part {
                 Part::Operands => self.operands(draft)?,

@@ -50,6 +50,10 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn constant(&mut self, draft: &mut Draft<'a>) -> Result<()> {
+        self.remembering(draft, Self::literal)
+    }
+
+    fn literal(&mut self, draft: &mut Draft<'a>) -> Result<()> {
         if self.reader.token == Token::LParen {
             // When the literal's type is not the result's: `constant() <{value = ...}> : () -> type`.
             self.parenthesized_operands(draft)?;

@@ -10,6 +10,7 @@ mod locations;
 mod operations;
 mod reduce;
 mod scope;
+mod tails;
 
 use hashbrown::HashMap;
 
@@ -21,6 +22,9 @@ use super::syntax::Reader;
 use crate::error::{Result, bail};
 use crate::source::{Source, Span};
 
+/// Bytes per operation in what JAX writes.
+const TYPICAL_LINE: usize = 80;
+
 struct Parser<'a> {
     reader: Reader<'a>,
     program: Program,
@@ -31,8 +35,11 @@ struct Parser<'a> {
     attribute_values: HashMap<Box<[u8]>, TextId>,
     /// What each operation name, as written, stands for.
     heads: HashMap<&'a [u8], operations::Head>,
+    tails: tails::Tails<'a>,
+    remembers_tails: bool,
     /// Emptied drafts, whose buffers the next operations reuse.
-    spare_drafts: Vec<Draft<'a>>,
+    #[expect(clippy::vec_box, reason = "a draft is large, and moves once for each operation")]
+    spare_drafts: Vec<Box<Draft<'a>>>,
     /// The operations of the blocks that are still open.
     members: Vec<OperationId>,
     scratch: Vec<u8>,
@@ -83,15 +90,22 @@ pub fn prepare(source: &mut Source) -> Result<()> {
 }
 
 pub fn parse(text: &[u8]) -> Result<Program> {
+    parse_with(text, true)
+}
+
+/// Tests switch `remembers_tails` off, to show that it changes nothing.
+pub fn parse_with(text: &[u8], remembers_tails: bool) -> Result<Program> {
     let mut parser = Parser {
         reader: Reader::new(text),
-        program: Program::default(),
+        program: Program::with_room_for(text.len() / TYPICAL_LINE),
         scope: scope::Scope::default(),
         location_aliases: locations::Aliases::default(),
         types: HashMap::new(),
         names: HashMap::new(),
         attribute_values: HashMap::new(),
         heads: HashMap::new(),
+        tails: HashMap::new(),
+        remembers_tails,
         spare_drafts: Vec::new(),
         members: Vec::new(),
         scratch: Vec::new(),

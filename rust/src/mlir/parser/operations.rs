@@ -120,18 +120,14 @@ impl<'a> Parser<'a> {
         self.function_type(draft)
     }
 
-    pub(super) fn draft(&mut self, name: TextId, offset: usize) -> Draft<'a> {
-        Draft {
-            name,
-            offset,
-            location: None,
-            successors: Span::default(),
-            ..self.spare_drafts.pop().unwrap_or_default()
-        }
+    pub(super) fn draft(&mut self, name: TextId, offset: usize) -> Box<Draft<'a>> {
+        let mut draft = self.spare_drafts.pop().unwrap_or_default();
+        (draft.name, draft.offset, draft.location, draft.successors) = (name, offset, None, Span::default());
+        draft
     }
 
     /// Adds the operation to the open block, and gives its results.
-    pub(super) fn finish(&mut self, mut draft: Draft<'a>, groups: &[(Span, u32)]) -> Result<Run> {
+    pub(super) fn finish(&mut self, mut draft: Box<Draft<'a>>, groups: &[(Span, u32)]) -> Result<Run> {
         let (offset, results) = (draft.offset, draft.result_types.len());
         if draft.uses.len() != draft.operand_types.len() {
             bail!(
@@ -187,7 +183,10 @@ impl<'a> Parser<'a> {
     }
 
     fn check_distinct_keys(&self, draft: &Draft) -> Result<()> {
-        if draft.entries.len() > 1 {
+        let is_repeated =
+            |(at, entry): (usize, &Entry)| draft.entries[..at].iter().any(|other| other.key == entry.key);
+        // A short list is searched without allocating.
+        if draft.entries.len() > 8 || draft.entries.iter().enumerate().any(is_repeated) {
             let mut keys: Vec<_> = draft.entries.iter().map(|entry| entry.key).collect();
             keys.sort_unstable();
             if let Some(pair) = keys.windows(2).find(|pair| pair[0] == pair[1]) {
@@ -361,6 +360,8 @@ impl<'a> Parser<'a> {
 
 fn append<T>(arena: &mut Vec<T>, items: &mut Vec<T>) -> Run {
     let start = arena.len() as u32;
-    arena.append(items);
+    if !items.is_empty() {
+        arena.append(items);
+    }
     start..arena.len() as u32
 }

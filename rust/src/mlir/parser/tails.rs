@@ -1,0 +1,66 @@
+//! Remembers what follows an operation's operands, since a model repeats the same attributes and types
+//! thousands of times, and looking them up by their bytes is several times faster than reading them.
+
+use hashbrown::HashMap;
+
+use super::Parser;
+use super::operations::Draft;
+use crate::error::Result;
+use crate::mlir::ir::{Entry, TextId, TypeId};
+use crate::mlir::lexer::Token;
+
+const MAX_LENGTH: usize = 512;
+
+pub struct Tail {
+    entries: Box<[Entry]>,
+    operand_types: Box<[TypeId]>,
+    result_types: Box<[TypeId]>,
+}
+
+/// By the operation's name, its number of operands, and the text.
+pub type Tails<'a> = HashMap<(TextId, u32, &'a [u8]), Tail>;
+
+/// The rest of the line, without its `loc(#alias)`.
+#[inline]
+fn rest_of_line(text: &[u8]) -> Option<&[u8]> {
+    let line = text[..memchr::memchr(b'\n', &text[..text.len().min(MAX_LENGTH)])?].trim_ascii_end();
+    let before_location =
+        line.ends_with(b")").then(|| line[..memchr::memrchr(b'(', line)?].strip_suffix(b" loc"));
+    Some(before_location.flatten().unwrap_or(line))
+}
+
+impl<'a> Parser<'a> {
+    /// Runs `read`, which ends with a type, unless the same text has been read for such an operation before.
+    #[inline]
+    pub(super) fn remembering(
+        &mut self,
+        draft: &mut Draft<'a>,
+        read: impl FnOnce(&mut Self, &mut Draft<'a>) -> Result<()>,
+    ) -> Result<()> {
+        let (start, entries, uses) = (self.reader.start, draft.entries.len(), draft.uses.len());
+        let Some(text) = rest_of_line(&self.reader.text[start..]).filter(|_| self.remembers_tails) else {
+            return read(self, draft);
+        };
+        let key = (draft.name, uses as u32, text);
+        if let Some(tail) = self.tails.get(&key) {
+            self.reader.seek(start + text.len());
+            // With one of these, the types go on over the next line.
+            if !matches!(self.reader.token, Token::Comma | Token::Arrow | Token::Less | Token::Colon) {
+                draft.entries.extend_from_slice(&tail.entries);
+                draft.operand_types.extend_from_slice(&tail.operand_types);
+                draft.result_types.extend_from_slice(&tail.result_types);
+                return Ok(());
+            }
+            self.reader.seek(start);
+        }
+        read(self, draft)?;
+        let is_whole = self.reader.previous_end == start + text.len() && !draft.result_types.is_empty();
+        if is_whole && draft.uses.len() == uses && draft.regions.is_empty() {
+            let (operand_types, result_types) =
+                (draft.operand_types[..].into(), draft.result_types[..].into());
+            self.tails
+                .insert(key, Tail { entries: draft.entries[entries..].into(), operand_types, result_types });
+        }
+        Ok(())
+    }
+}
