@@ -166,3 +166,19 @@ def test_asynchronous_operations_wrap_their_function():
 def test_load_does_both_steps():
     module = hlofast.load(needs.ROOT / "examples/softmax.mlir")
     assert (module.name, module.opcode_counts()["reduce"]) == ("jit_classify", 2)
+
+
+def test_old_mhlo_spellings_give_their_values():
+    T = "tensor<2xf32>"
+    text = returning(
+        T,
+        '%p = "mhlo.compare"(%a, %a) {comparison_direction = "LT"}',
+        ": (tensor<f32>, tensor<f32>) -> tensor<i1>",
+        f"%y = mhlo.abs(%x) : {T}",
+        f'%0 = "mhlo.if"(%p, %x, %y) ({{ ^bb0(%u: {T}): "mhlo.return"(%u) : ({T}) -> () }},',
+        f"{{ ^bb0(%v: {T}): %w = mhlo.add %v, %x : {T} mhlo.return %w : {T} }})",
+        f": (tensor<i1>, {T}, {T}) -> {T}",
+        arguments=f"%a: tensor<f32>, %x: {T}",
+    )
+    found = mlir.run_hlo(lower(text.replace("func.func", "func")).text, [np.float32(1), np.float32([-1, 2])])
+    np.testing.assert_array_equal(found[0][0], [0, 4])

@@ -6,6 +6,9 @@ use crate::source::Span;
 /// The most nodes visited for one location, since sharing lets a few lines describe an endless stack.
 const MAX_STEPS: usize = 4096;
 
+/// Names and paths are cut here, since every operation that shares one repeats it in its metadata.
+const MAX_NAME: usize = 4096;
+
 pub type LocationId = u32;
 
 #[derive(Debug, Clone)]
@@ -26,6 +29,17 @@ pub struct Frame {
     pub position: [u32; 4],
 }
 
+fn string(span: Span, text: &[u8]) -> Vec<u8> {
+    match span.of(text) {
+        long if long.len() > MAX_NAME => {
+            // Stopping at the first escape cuts none in two.
+            let plain = memchr::memchr(b'\\', &long[..MAX_NAME]).unwrap_or(MAX_NAME);
+            [&long[1..plain], b"..."].concat()
+        }
+        token => unquote(token),
+    }
+}
+
 /// The node's children, last first, so that a stack visits them in order.
 fn push_children<T: Copy>(location: &Location, tag: T, stack: &mut Vec<(LocationId, T)>) {
     match location {
@@ -43,7 +57,7 @@ pub fn names(locations: &[Location], text: &[u8], root: LocationId) -> [Vec<u8>;
         let Some((id, ())) = stack.pop() else { break };
         match &locations[id as usize] {
             location @ Location::Named(name, _) => {
-                let name = unquote(name.of(text));
+                let name = string(*name, text);
                 let (list, name) = match name.strip_suffix(b":") {
                     Some(kind) => {
                         push_children(location, (), &mut stack);
@@ -69,11 +83,7 @@ pub fn frames(locations: &[Location], text: &[u8], root: LocationId, limit: usiz
         let Some((id, function)) = stack.pop().filter(|_| frames.len() < limit) else { break };
         match &locations[id as usize] {
             &Location::File(file, position) => {
-                frames.push(Frame {
-                    file: unquote(file.of(text)),
-                    function: unquote(function.of(text)),
-                    position,
-                });
+                frames.push(Frame { file: string(file, text), function: string(function, text), position });
             }
             location @ Location::Named(name, _) => push_children(location, *name, &mut stack),
             location @ Location::Alias(_) => push_children(location, function, &mut stack),

@@ -222,6 +222,12 @@ impl<'a> Parser<'a> {
                 };
                 draft.operand_types.extend(parts.iter().map(|part| self.type_id(part)));
             }
+            // Otherwise a few bytes could stand for a long type many times over.
+            _ if count > 8
+                && !matches!(self.program.types[draft.result_types[0] as usize].kind, Kind::Token) =>
+            {
+                bail!(at, "one type cannot stand for {count} operands")
+            }
             _ => draft.operand_types.resize(count, draft.result_types[0]),
         }
         Ok(())

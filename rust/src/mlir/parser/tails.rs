@@ -53,7 +53,12 @@ impl<'a> Parser<'a> {
             }
             self.reader.seek(start);
         }
+        let expansion_left = self.reader.expansion_left;
         read(self, draft)?;
+        if self.reader.expansion_left != expansion_left {
+            // Every use of an alias has to count against the limit.
+            return Ok(());
+        }
         let is_whole = self.reader.previous_end == start + text.len() && !draft.result_types.is_empty();
         if is_whole && draft.uses.len() == uses && draft.regions.is_empty() {
             let (operand_types, result_types) =
@@ -62,5 +67,30 @@ impl<'a> Parser<'a> {
                 .insert(key, Tail { entries: draft.entries[entries..].into(), operand_types, result_types });
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::mlir::{parse_with, printer};
+
+    #[test]
+    fn remembering_changes_nothing() {
+        let continued = "func.func @f(%p: tensor<i1>) {
+            %0:2 = stablehlo.optimization_barrier %p, %p : tensor<i1>
+                , tensor<i1>
+            %1 = stablehlo.optimization_barrier %p : tensor<i1>
+            %2 = chlo.square %p : tensor<i1> -> tensor<i1>
+            %3:2 = chlo.square %p : tensor<i1> -> tensor<i1>
+                , tensor<i1>
+            return
+        }";
+        for text in [include_str!("../../../../examples/attention_dynamic.mlir"), continued] {
+            let [with, without] = [true, false].map(|remembers| {
+                let program = parse_with(text.as_bytes(), remembers).unwrap();
+                printer::print(&program, text.as_bytes(), program.module(), false)
+            });
+            assert_eq!(with, without);
+        }
     }
 }

@@ -37,7 +37,7 @@ pub struct Reader<'a> {
     pub aliases: Cow<'a, Aliases>,
     depth: u32,
     deepest: u32,
-    expansion_left: usize,
+    pub expansion_left: usize,
 }
 
 impl<'a> Deref for Reader<'a> {

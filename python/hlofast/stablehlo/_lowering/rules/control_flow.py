@@ -70,12 +70,12 @@ def while_(step: Step) -> list[str]:
 
 @rule("if", "case")
 def conditional(step: Step) -> str:
-    """Each branch takes a tuple of what it captures."""
+    """Each branch takes a tuple of what it captures, after the operand that old MHLO gives it."""
     builder, args, names = step.builder, step.args[:1], []
-    for region in step.operation.regions:
+    for number, region in enumerate(step.operation.regions, 1):
         captured: dict[Value, int] = {}
         inner, results = _capturing(step, region, captured)
-        args.append(builder.tuple([builder[value] for value in captured]))
+        args.append(builder.tuple([*step.args[number : number + 1], *(builder[value] for value in captured)]))
         names.append(inner.finish(inner.root(results), parameter_shape=builder.shapes[args[-1]]))
     if step.operation.name.endswith(".case"):
         return step.emit("conditional", f", branch_computations={{{', '.join(names)}}}", args)
