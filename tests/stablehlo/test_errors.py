@@ -179,3 +179,14 @@ def test_damaged_text_gives_a_result_or_one_of_our_errors(tokens, random):
         with contextlib.suppress(symbolic.ShapeError):
             symbolic.infer(program)
         program.to_hlo()
+
+
+def test_the_deepest_loops_lower_and_infer():
+    dynamic, text = "tensor<?xf32>", ""
+    for _ in range(120):
+        text = f"""%r = stablehlo.while(%y = %x) : {dynamic} cond {{ stablehlo.return %p : tensor<i1> }}
+                   do {{ {text} stablehlo.return %y : {dynamic} }}"""
+    head = f"func.func @main(%x: {dynamic}, %p: tensor<i1>) -> {dynamic}"
+    program = stablehlo.parse(f"{head} {{ {text} return %r : {dynamic} }}")
+    assert program.to_hlo().opcode_counts()["while"] == 120
+    assert symbolic.infer(program).evaluate([(3,), ()]) == [(3,)]
