@@ -249,9 +249,24 @@ impl<'s> Cursor<'s> {
         Ok(self.since(start))
     }
 
+    /// Up to nine digits right here, if a space, comma or bracket follows. Most integers are like that.
+    #[inline(always)]
+    pub fn short_integer(&mut self) -> Option<i32> {
+        let (mut end, mut value) = (self.at, 0);
+        while let (digit @ b'0'..=b'9', ..9) = (self.byte(end), end - self.at) {
+            (end, value) = (end + 1, value * 10 + i32::from(digit - b'0'));
+        }
+        let is_whole = end > self.at && matches!(self.byte(end), b' ' | b'\n' | b',' | b')' | b']' | b'}');
+        is_whole.then(|| self.at = end).map(|()| value)
+    }
+
     /// Any value that `i64` or `u64` holds.
-    #[inline]
+    #[inline(always)]
     pub fn wide_integer(&mut self) -> Result<i128> {
+        self.short_integer().map_or_else(|| self.integer_token(), |value| Ok(value.into()))
+    }
+
+    fn integer_token(&mut self) -> Result<i128> {
         let span = self.expect_token(Token::Integer, "expects integer")?;
         let (sign, digits) = match span.of(self.text) {
             [b'-', digits @ ..] => (-1, digits),

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 use super::creation_order;
 use crate::ir::Module;
 use crate::ir::metadata::{Frame, Location, StackFrames};
-use crate::parser::metadata_at;
+use crate::parser::stack_frame_id_at;
 use crate::schema::Key;
 
 #[derive(Default)]
@@ -37,7 +37,7 @@ impl Frames {
         let mut path = Vec::new();
         for attr in instructions.filter_map(|id| module.attributes(id).get(Key::Metadata)) {
             // Walk outwards to a known frame. Marking each as broken on the way also ends a cycle.
-            let mut id = metadata_at(text, attr.payload).stack_frame_id;
+            let mut id = stack_frame_id_at(text, attr.payload);
             while let Some(frame) = written.frame(id).filter(|_| new_ids[id as usize].is_none()) {
                 new_ids[id as usize] = Some(0);
                 path.push((id, frame));

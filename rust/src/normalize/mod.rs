@@ -48,7 +48,7 @@ impl Normal {
         module.header().flag(Key::IsScheduled) && !self.roles[id.index()].is_fused
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn instruction_name<'a>(&'a self, module: &'a Module, text: &'a [u8], id: InstructionId) -> &'a [u8] {
         self.instruction_names.changed(id.index()).unwrap_or_else(|| module.spelling(module[id].name, text))
     }

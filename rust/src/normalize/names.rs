@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use hashbrown::{HashMap, HashSet};
 
 use super::creation_order;
+use crate::intern::ByteHasher;
 use crate::ir::spelling::Put;
 use crate::ir::{Module, Name};
 use crate::schema::{ElementType, Opcode};
@@ -100,6 +101,27 @@ fn legal(name: &[u8], is_tuple_element: bool) -> Cow<'_, [u8]> {
     name
 }
 
+/// Whether the names are surely legal and distinct already, as in every dump that XLA wrote.
+fn are_settled<'a>(mut names: impl Iterator<Item = &'a [u8]>, count: usize) -> bool {
+    let (hasher, mut slots) = (ByteHasher::default(), vec![0u64; (count * 2).next_power_of_two()]);
+    names.all(|name| {
+        let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+        let name = match name.split_at(name.len() - digits) {
+            ([b'_', b'_', ..], _) | ([.., b'#' | b'-'], _) | ([.., b'.'], [b'0', _, ..]) => return false,
+            ([stem @ .., b'.'], b"0") => stem,
+            ([.., b'.'], _) => name,
+            _ if matches!(legal(name, true), Cow::Owned(_)) => return false,
+            _ => name,
+        };
+        let hash = hasher.hash(name) | 1 << 63;
+        let mut slot = hash as usize & (slots.len() - 1);
+        while slots[slot] != 0 && slots[slot] != hash {
+            slot = (slot + 1) & (slots.len() - 1);
+        }
+        std::mem::replace(&mut slots[slot], hash) == 0
+    })
+}
+
 fn unique(
     module: &Module,
     text: &[u8],
@@ -120,8 +142,14 @@ pub fn unique_names(module: &Module, text: &[u8]) -> (Names, Names) {
     let instructions =
         instructions.map(|id| (id.index(), module[id].name, module[id].opcode == Opcode::GetTupleElement));
     let computations = creation_order(module).map(|id| (id.index(), module[id].name, false));
-    (
-        unique(module, text, instructions, module.instructions.len()),
-        unique(module, text, computations, module.computations.len()),
-    )
+    let (instruction_count, computation_count) = (module.instructions.len(), module.computations.len());
+    let spell = |name| module.spelling(name, text);
+    let mut names = (Names::default(), Names::default());
+    if !are_settled(module.instructions.iter().map(|each| spell(each.name)), instruction_count) {
+        names.0 = unique(module, text, instructions, instruction_count);
+    }
+    if !are_settled(module.computations.iter().map(|each| spell(each.name)), computation_count) {
+        names.1 = unique(module, text, computations, computation_count);
+    }
+    names
 }

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::Parser;
 use crate::error::{Error, Result, bail, shown, suggestion};
-use crate::intern::ByteTable;
+use crate::intern::ScopedNames;
 use crate::ir::{Computation, ComputationId, Instruction, Name, Run, Shape, Text};
 use crate::lexer::Token;
 use crate::schema::Key;
@@ -14,7 +14,7 @@ use crate::source::Span;
 #[derive(Default)]
 pub struct Scope<'s> {
     pub start: usize,
-    pub names: ByteTable<'s>,
+    pub names: ScopedNames<'s>,
     /// The instruction made for each `%tuple#index`.
     pub elements: HashMap<(u32, i64), u32>,
     /// Each parameter's number and place in the arena.
@@ -64,7 +64,9 @@ impl<'s> Parser<'s> {
             self.shape()?;
             has_more = self.cursor.continue_list(b"()")?;
         }
-        self.cursor.expect_token(Token::Arrow, "expects '->'")?;
+        if !self.cursor.eat_exactly(b" -> ") {
+            self.cursor.expect_token(Token::Arrow, "expects '->'")?;
+        }
         Ok((self.cursor.start(), self.shape()?))
     }
 

@@ -38,7 +38,7 @@ impl Parser<'_> {
             bail!(start, "one computation should have only one ROOT");
         }
         let spelling = name.of(self.cursor.text);
-        if self.scope.names.insert(0, spelling, place).is_some() {
+        if self.scope.names.insert(spelling, place).is_some() {
             bail!(name.start, "instruction already exists: {}", shown(spelling));
         }
         Ok(())

@@ -30,6 +30,11 @@ impl<'s> Memo<'s> {
         }
     }
 
+    #[inline(always)]
+    pub fn is_on(&self) -> bool {
+        self.patience > 0
+    }
+
     fn guessed_right(&mut self, guessed_end: usize, real_end: usize) -> bool {
         self.patience = self.patience.saturating_sub(guessed_end.saturating_sub(real_end));
         guessed_end == real_end
@@ -41,7 +46,7 @@ impl Parser<'_> {
     pub(super) fn shape(&mut self) -> Result<ShapeId> {
         let (text, start) = (self.cursor.text, self.cursor.start());
         let mut end = start;
-        if self.memo.patience > 0 {
+        if self.memo.is_on() {
             end = scan::likely_shape_end(text, start);
             if let Some(id) = self.memo.shapes.get(0, &text[start..end]) {
                 self.cursor.at = end;
@@ -103,7 +108,7 @@ impl Parser<'_> {
     pub(super) fn memoized_value(&mut self, key: Key) -> Result<u32> {
         let (text, start) = (self.cursor.text, self.cursor.start());
         let mut end = start;
-        if self.memo.patience > 0 {
+        if self.memo.is_on() {
             end = scan::likely_value_end(text, start);
             if let Some(index) = self.memo.values.get(key as u8, &text[start..end]) {
                 self.cursor.at = end;

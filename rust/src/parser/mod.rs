@@ -15,7 +15,7 @@ mod sugar;
 
 use hashbrown::HashMap;
 
-pub use attributes::metadata::metadata_at;
+pub use attributes::metadata::{metadata_at, stack_frame_id_at, usual_metadata};
 use computation::Scope;
 use memo::Memo;
 
@@ -32,7 +32,7 @@ use crate::source::limits::MAX_EXPANDED_DEVICES;
 pub struct Options {
     /// Refuse unknown opcodes, attributes and enum values, rather than keep them.
     pub strict: bool,
-    /// Look shapes and values up by their bytes. The result is the same either way.
+    /// Look shapes and values up by their bytes, and step over usual metadata. The result is the same either way.
     pub memoize: bool,
 }
 

@@ -42,7 +42,7 @@ impl Parser<'_> {
         // The usual case: a name, and nothing else.
         let name = self.cursor.word_at(start + usize::from(self.cursor.byte(start) == b'%'));
         if matches!(self.cursor.byte(name.end as usize), b',' | b')')
-            && let Some(place) = self.scope.names.get(0, name.of(self.cursor.text))
+            && let Some(place) = self.scope.names.get(name.of(self.cursor.text))
         {
             self.cursor.at = name.end as usize;
             return Ok(Some(place));
@@ -68,11 +68,11 @@ impl Parser<'_> {
             return self.nested_operand(name, start);
         }
         let spelling = name.of(self.cursor.text);
-        let mut place = match (self.scope.names.get(0, spelling), declared) {
+        let mut place = match (self.scope.names.get(spelling), declared) {
             (Some(place), _) => place,
             (None, Some(shape)) if self.scope.invents_operands && next != b'#' => {
                 let place = self.add_parameter(Name(name), start, shape);
-                self.scope.names.insert(0, spelling, place);
+                self.scope.names.insert(spelling, place);
                 place
             }
             (None, _) if self.scope.invents_operands => bail!(
@@ -151,7 +151,7 @@ impl Parser<'_> {
             let suffix = if *count == 0 { String::new() } else { format!(".{count}") };
             *count += 1;
             let name = [opcode, b".anon", suffix.as_bytes()].concat();
-            if self.scope.names.get(0, &name).is_none() {
+            if self.scope.names.get(&name).is_none() {
                 break name;
             }
         };

@@ -4,7 +4,7 @@ use super::{Printed, Printer, literal, strings};
 use crate::ir::spelling::Put;
 use crate::ir::{Array, InstructionId};
 use crate::parser::literal::literal_of;
-use crate::parser::metadata_at;
+use crate::parser::{metadata_at, usual_metadata};
 use crate::schema::{Key, Opcode, Presence};
 
 /// How many operands `compact_operands` shows.
@@ -62,7 +62,7 @@ impl Printer<'_> {
         Some(self.module.root(wrapper))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn reference(&mut self, id: InstructionId) {
         if self.options.canonicalize_instruction_names {
             let next = self.canonical_numbers.len() as i64;
@@ -138,6 +138,13 @@ impl Printer<'_> {
     }
 
     fn metadata(&mut self, offset: u32) {
+        if let Some(usual) = usual_metadata::<true>(self.text, offset as usize) {
+            self.out.put(", metadata=").put(&self.text[offset as usize..usual.fields_end]);
+            if let id @ 1.. = self.normal.frames.new_id(usual.stack_frame_id) {
+                self.out.put(" stack_frame_id=").int(id.into());
+            }
+            return self.out.push(b'}');
+        }
         let mut metadata = metadata_at(self.text, offset);
         metadata.stack_frame_id = self.normal.frames.new_id(metadata.stack_frame_id);
         let names = [metadata.op_name, metadata.op_type, metadata.source_file, metadata.scheduling_name];

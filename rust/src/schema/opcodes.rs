@@ -2,10 +2,9 @@
 
 use std::sync::LazyLock;
 
-use hashbrown::HashMap;
-
 use super::attributes::Presence::{self, Default, Optional, Required, Silent, Unless};
 use super::attributes::{Key as K, Row};
+use crate::intern::ByteTable;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Arity {
@@ -271,15 +270,18 @@ const fn required(rows: &[Row]) -> u128 {
     }
 }
 
-static BY_NAME: LazyLock<HashMap<&[u8], Opcode>> = LazyLock::new(|| {
-    let known = Opcode::ALL.iter().filter(|&&opcode| opcode != Opcode::Unknown);
-    known.map(|&opcode| (opcode.name().as_bytes(), opcode)).collect()
+static BY_NAME: LazyLock<ByteTable<'static>> = LazyLock::new(|| {
+    let mut table = ByteTable::default();
+    for &opcode in Opcode::ALL.iter().filter(|&&opcode| opcode != Opcode::Unknown) {
+        table.insert(0, opcode.name().as_bytes(), opcode as u32);
+    }
+    table
 });
 
 impl Opcode {
-    #[inline]
+    #[inline(always)]
     pub fn from_name(name: &[u8]) -> Option<Self> {
-        BY_NAME.get(name).copied()
+        BY_NAME.get(0, name).map(|index| Self::ALL[index as usize])
     }
 
     #[inline]

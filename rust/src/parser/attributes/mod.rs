@@ -9,6 +9,7 @@ mod values;
 
 use super::{Parser, literal};
 use crate::error::{Result, bail, shown, suggestion};
+use crate::intern::same_bytes;
 use crate::ir::{Slot, Value};
 use crate::schema::{Key, Opcode, Row, Type, dialects};
 use crate::source::Span;
@@ -20,9 +21,18 @@ impl Parser<'_> {
     pub(super) fn attributes(&mut self, opcode: Opcode, tables: &[&[Row]]) -> Result<u128> {
         let (mut seen, first) = (0, self.pending_attrs.len());
         while self.cursor.eat(b',') {
+            // By far the most frequent. The header, which has no opcode, has no metadata either.
+            if opcode != Opcode::Unknown
+                && seen & Key::Metadata.bit() == 0
+                && self.cursor.eat_exactly(b" metadata=")
+            {
+                seen |= Key::Metadata.bit();
+                self.instruction_metadata()?;
+                continue;
+            }
             let name = self.cursor.key()?;
             let spelling = name.of(self.cursor.text);
-            let is_unseen = |key: &Key| key.name().as_bytes() == spelling && seen & key.bit() == 0;
+            let is_unseen = |key: &Key| same_bytes(key.name().as_bytes(), spelling) && seen & key.bit() == 0;
             let key = match tables.iter().find_map(|rows| rows.iter().map(|row| row.0).find(is_unseen)) {
                 Some(key) => key,
                 None => self.unusual_key(opcode, tables, name, first)?,
@@ -66,10 +76,7 @@ impl Parser<'_> {
     #[inline(always)]
     fn attribute_value(&mut self, key: Key, name: Span) -> Result<()> {
         match key.value_type() {
-            Type::Metadata => {
-                self.push_attr(key, Slot::Source, self.cursor.at as u32);
-                self.metadata()?;
-            }
+            Type::Metadata => self.instruction_metadata()?,
             Type::Int => {
                 let value = self.cursor.integer()?;
                 self.push_int(key, value);
@@ -114,7 +121,7 @@ impl Parser<'_> {
             let place = parser
                 .scope
                 .names
-                .get(0, name.of(parser.cursor.text))
+                .get(name.of(parser.cursor.text))
                 .ok_or_else(|| parser.missing_instruction(name))?;
             Ok(parser.module.instructions.len() as u32 - place)
         })?;

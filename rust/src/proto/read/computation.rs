@@ -157,9 +157,13 @@ impl Reader {
         let spelling =
             opcode.map_or_else(|| checked_word(&proto.opcode), |known| Ok(known.name().as_bytes()))?;
         let opcode = opcode.unwrap_or(Opcode::Unknown);
-        let stem = ["-start", "-update", "-done"].iter().find_map(|suffix| spelling.strip_suffix(suffix.as_bytes()));
+        let stem =
+            ["-start", "-update", "-done"].iter().find_map(|suffix| spelling.strip_suffix(suffix.as_bytes()));
         if opcode == Opcode::Unknown && stem.is_some() {
-            return Err(format!("the unknown opcode {} would read as sugar for an async one", shown(spelling)));
+            return Err(format!(
+                "the unknown opcode {} would read as sugar for an async one",
+                shown(spelling)
+            ));
         }
         self.check_room(needs.iter().map(|need| need.0.len()).sum())?;
         shape.write(&mut self.out, true).put(" ").put(spelling).put("(");
