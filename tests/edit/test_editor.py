@@ -236,6 +236,9 @@ def test_a_lone_instruction_and_its_inline_computation_take_edits():
     module = hlofast.parse_op(text)
     edited = module.edit().rename("x", "z").set_backend_config(module.entry.root, "c").apply()
     assert edited.text == text.replace("x", "z") + ', backend_config="c"'
+    nested = hlofast.parse_op("r = f32[] abs(negate(f32[] p))")
+    with pytest.raises(EditError, match="no text of its own"):
+        nested.edit().rename(nested.entry.root.operands[0], "n")
 
 
 def test_an_old_spelling_is_replaced_and_not_doubled():

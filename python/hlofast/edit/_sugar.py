@@ -50,12 +50,13 @@ def _rewrite(
     hosts: dict[int, int],
     names: dict[int, str],
 ) -> None:
-    instructions = computation.module.instructions
     changed: dict[int, str] = {}
 
     def reference(operand: Instruction) -> str:
         return changed.get(operand._index) or f"%{operand.name}"
 
+    own = [hosts[each._index] for each in computation.instructions if each._index in hosts]
+    starts = {host: _outline(computation.module.instructions[host]).span[0] for host in set(own)}
     for each in computation.instructions:
         index, is_element = each._index, sugar.get(each._index) == "element"
         if index in names:
@@ -67,7 +68,7 @@ def _rewrite(
                 written = splicer.read((outline.opcode[0], outline.span[1]))
                 operation = f"{splicer.read(outline.opcode)}({operands})" if operands else written
             line = f"%{names[index]} = {each.shape} {operation}"
-            splicer.insert_line(_outline(instructions[hosts[index]]).span[0], line.encode())
+            splicer.insert_line(starts[hosts[index]], line.encode())
             changed[index] = f"%{names[index]}"
         elif any(operand._index in changed for operand in each.operands):
             if is_element:

@@ -18,7 +18,7 @@ pub enum Form {
     Element,
     /// The `negate(p)` of `add(negate(p), p)`.
     Nested,
-    /// Without any text: inside `negate-start`, or an operand of a lone instruction.
+    /// Without room for text: inside `negate-start`, or an operand of a lone instruction.
     Implied,
 }
 
@@ -30,13 +30,7 @@ impl Form {
             return Self::Element;
         }
         if module.is_single_instruction && parent == module.entry {
-            let is_invented =
-                instruction.name.is_written() || document.instruction_name(id).starts_with(b"_");
-            return match module.root(parent) == id {
-                true => Self::Line,
-                false if is_invented => Self::Implied,
-                false => Self::Nested,
-            };
+            return if module.root(parent) == id { Self::Line } else { Self::Implied };
         }
         match instruction.name.is_written() {
             true => Self::Line,
