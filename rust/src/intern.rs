@@ -92,8 +92,9 @@ impl<'s> ByteTable<'s> {
     #[inline(always)]
     pub fn get(&self, tag: u8, bytes: &[u8]) -> Option<u32> {
         let hash = self.hash(tag, bytes);
-        let mut candidates = self.entries.iter_hash(widen(hash));
-        candidates.find(|entry| entry.hash == hash && same_bytes(entry.bytes, bytes)).map(|entry| entry.id)
+        self.entries
+            .find(widen(hash), |entry| entry.hash == hash && same_bytes(entry.bytes, bytes))
+            .map(|entry| entry.id)
     }
 
     /// Adds an entry, or returns the id that the bytes already have.

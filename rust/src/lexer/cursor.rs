@@ -281,7 +281,7 @@ impl<'s> Cursor<'s> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn integer<T: TryFrom<i128>>(&mut self) -> Result<T> {
         let start = self.start();
         let value = self.wide_integer()?;

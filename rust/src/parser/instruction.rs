@@ -4,9 +4,9 @@ use super::shape::is_at_shape;
 use super::{Parser, literal};
 use crate::error::{Result, bail, shown, suggestion};
 use crate::ir::{Attr, Attributes, Instruction, Name, Run, ShapeId, Slot, Value};
+use crate::lexer::scan;
 use crate::schema::attributes::COMMON;
 use crate::schema::{Key, Opcode, dialects};
-use crate::source::Span;
 
 /// An instruction whose operands and attributes are still on the parser's stacks.
 pub struct Draft {
@@ -22,7 +22,8 @@ impl Parser<'_> {
     #[inline]
     pub(super) fn instruction(&mut self) -> Result<()> {
         let start = self.cursor.start();
-        let is_root = self.cursor.byte(start) == b'R' && self.cursor.eat_word("ROOT");
+        let is_root = self.cursor.byte(start) == b'R'
+            && (self.cursor.eat_exactly(b"ROOT ") || self.cursor.eat_word("ROOT"));
         let name = self.cursor.name()?;
         if !self.cursor.eat_exactly(b" = ") {
             if self.cursor.peek() == b'[' {
@@ -46,18 +47,22 @@ impl Parser<'_> {
 
     /// What follows the `=`. Returns the instruction's place in the arena.
     pub(super) fn operation(&mut self, name: Name, start: usize, takes_attributes: bool) -> Result<u32> {
-        let shape = if is_at_shape(&self.cursor) { Some(self.shape()?) } else { None };
-        let word = self.cursor.word("expects opcode")?;
+        let at = self.cursor.start();
+        // No opcode has a bracket where `f32[` and `bf16[` do.
+        let has_shape = matches!(self.cursor.text.get(at + 3..), Some([b'[', ..] | [_, b'[', ..]))
+            || is_at_shape(&self.cursor);
+        let shape = if has_shape { Some(self.shape()?) } else { None };
         let mut draft = self.draft(name, start, shape, Opcode::Unknown);
-        let mut wrapped = None;
-        match Opcode::from_name(word.of(self.cursor.text)) {
-            Some(opcode) => draft.opcode = opcode,
-            None => (draft.opcode, wrapped) = self.unusual_opcode(word, shape.is_some())?,
+        let (at, mut wrapped) = (self.cursor.start(), None);
+        let open = scan::find_any(self.cursor.text, at, [b'(']);
+        match Opcode::from_name(&self.cursor.text[at..open]) {
+            Some(opcode) => (draft.opcode, self.cursor.at) = (opcode, open),
+            None => (draft.opcode, wrapped) = self.unusual_opcode(has_shape)?,
         }
         match (draft.opcode, shape) {
             (Opcode::Parameter, _) => self.parameter_number()?,
             (Opcode::Constant, Some(shape)) => self.constant_value(shape)?,
-            (Opcode::Constant, None) => bail!(word.start, "cannot infer shape for opcode: constant"),
+            (Opcode::Constant, None) => bail!(at, "cannot infer shape for opcode: constant"),
             _ => self.operands(&draft)?,
         }
         if draft.opcode.is_async() {
@@ -81,10 +86,14 @@ impl Parser<'_> {
         }
     }
 
-    /// An old opcode, async sugar with the opcode that it wraps, or an unknown opcode.
+    /// An opcode with space after it, an old one, async sugar with the opcode that it wraps, or an unknown one.
     #[cold]
-    fn unusual_opcode(&mut self, word: Span, has_shape: bool) -> Result<(Opcode, Option<Opcode>)> {
+    fn unusual_opcode(&mut self, has_shape: bool) -> Result<(Opcode, Option<Opcode>)> {
+        let word = self.cursor.word("expects opcode")?;
         let spelling = word.of(self.cursor.text);
+        if let Some(opcode) = Opcode::from_name(spelling) {
+            return Ok((opcode, None));
+        }
         if let Some((opcode, direction)) = dialects::old_opcode(spelling) {
             if let Some(direction) = direction {
                 self.push_value(Key::Direction, Value::Word(direction));

@@ -5,6 +5,7 @@ use super::instruction::Draft;
 use super::shape::is_at_shape;
 use crate::error::{Error, Result, bail, shown, suggestion};
 use crate::ir::{Name, Shape, ShapeId};
+use crate::lexer::scan;
 use crate::schema::{Arity, Key, Opcode};
 use crate::source::Span;
 
@@ -39,15 +40,22 @@ impl Parser<'_> {
     #[inline(always)]
     fn operand(&mut self) -> Result<Option<u32>> {
         let start = self.cursor.start();
-        // The usual case: a name, and nothing else.
-        let name = self.cursor.word_at(start + usize::from(self.cursor.byte(start) == b'%'));
+        // The usual case: a name, and nothing else. Only names are in the table, so a hit needs no lexing.
+        let name = match self.cursor.byte(start) {
+            b'%' => Span::new(start + 1, scan::find_any(self.cursor.text, start, [b',', b')'])),
+            _ => self.cursor.word_at(start),
+        };
         if matches!(self.cursor.byte(name.end as usize), b',' | b')')
             && let Some(place) = self.scope.names.get(name.of(self.cursor.text))
         {
             self.cursor.at = name.end as usize;
             return Ok(Some(place));
         }
-        let declared = if is_at_shape(&self.cursor) { Some(self.shape()?) } else { None };
+        let declared = if self.cursor.byte(name.end as usize) == b'[' || is_at_shape(&self.cursor) {
+            Some(self.shape()?)
+        } else {
+            None
+        };
         match declared.filter(|_| matches!(self.cursor.peek(), b',' | b')')) {
             Some(shape) => Ok(self.scope.invents_operands.then(|| self.unnamed_parameter(start, shape))),
             None => self.named_operand(start, declared).map(Some),

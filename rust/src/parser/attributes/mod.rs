@@ -15,6 +15,19 @@ use crate::schema::{Key, Opcode, Row, Type, dialects};
 use crate::source::Span;
 use crate::source::limits::MAX_ATTRIBUTES;
 
+/// Plain loops, since an iterator chain here was not inlined and took a twentieth of a parse.
+#[inline(always)]
+fn find_key(tables: &[&[Row]], is_wanted: impl Fn(&Key) -> bool) -> Option<Key> {
+    for rows in tables {
+        for (key, _) in *rows {
+            if is_wanted(key) {
+                return Some(*key);
+            }
+        }
+    }
+    None
+}
+
 impl Parser<'_> {
     /// Pushes every `, key=value` onto the pending stack, and returns the bits of the keys.
     #[inline]
@@ -33,7 +46,7 @@ impl Parser<'_> {
             let name = self.cursor.key()?;
             let spelling = name.of(self.cursor.text);
             let is_unseen = |key: &Key| same_bytes(key.name().as_bytes(), spelling) && seen & key.bit() == 0;
-            let key = match tables.iter().find_map(|rows| rows.iter().map(|row| row.0).find(is_unseen)) {
+            let key = match find_key(tables, is_unseen) {
                 Some(key) => key,
                 None => self.unusual_key(opcode, tables, name, first)?,
             };
