@@ -92,9 +92,12 @@ impl<'s> ByteTable<'s> {
     #[inline(always)]
     pub fn get(&self, tag: u8, bytes: &[u8]) -> Option<u32> {
         let hash = self.hash(tag, bytes);
-        self.entries
-            .find(widen(hash), |entry| entry.hash == hash && same_bytes(entry.bytes, bytes))
-            .map(|entry| entry.id)
+        for entry in self.entries.iter_hash(widen(hash)) {
+            if entry.hash == hash && same_bytes(entry.bytes, bytes) {
+                return Some(entry.id);
+            }
+        }
+        None
     }
 
     /// Adds an entry, or returns the id that the bytes already have.

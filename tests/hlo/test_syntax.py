@@ -131,6 +131,12 @@ def test_an_origin_passes_through_a_tuple():
     agreement.assert_agrees(text)
 
 
+def test_an_old_module_name_is_cleaned():
+    assert (
+        hlofast.parse("HloModule jit_<lambda>.3\nENTRY e { c = s8[] constant(1) }").name == "jit__lambda_.3"
+    )
+
+
 def test_every_opcode_of_jaxlib_is_known():
     spellings = {"Clz": "count-leading-zeros", "Cos": "cosine", "Sin": "sine", "Exp": "exponential"}
     spellings |= {"Expm1": "exponential-minus-one", "Log1p": "log-plus-one", "TopK": "topk"}
@@ -188,6 +194,11 @@ def test_floats_of_every_magnitude():
             "f32[] copy-start(z), cross_program_prefetch_index=0",
         ),
         ('negate(z), metadata={op_name="n" preserve_layout=true}', 'negate(z), metadata={op_name="n"}'),
+        (
+            "f32[4,4] cross-replica-sum(p), replica_group_ids={1,0,1}, to_apply=sum",
+            "f32[4,4] all-reduce(p), replica_groups={{1},{0,2}}, to_apply=sum",
+        ),
+        ('negate(z), original_value={{"n"}}', 'negate(z), origin={{"n"}}'),
         ("token[] generate-token()", "after-all()"),
     ],
 )

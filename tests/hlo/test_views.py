@@ -63,6 +63,7 @@ def test_find():
     ("operation", "key", "expected"),
     [
         ("reverse(p), dimensions={1,0}", "dimensions", (1, 0)),
+        ("((f32[4,4]), f32[4,4]) reverse-start(p), dimensions={1}", "dimensions", (1,)),
         ("compare(p, p), direction=GT", "direction", "GT"),
         ("f32[] slice(p), slice={[0:4:2], [1:2]}", "slice", ((0, 4, 2), (1, 2, 1))),
         ("pad(p, z), padding=1_-2x0_0_3", "padding", ((1, -2, 0), (0, 0, 3))),

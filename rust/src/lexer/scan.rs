@@ -11,7 +11,7 @@ use crate::ir::unescape;
 #[inline(always)]
 fn find(text: &[u8], mut at: usize, stops: impl Fn(u8x16) -> u32) -> usize {
     while let Some(chunk) = text.get(at..).and_then(<[u8]>::first_chunk) {
-        match stops(u8x16::new(*chunk)) {
+        match stops(u8x16::from(*chunk)) {
             0 => at += 16,
             found => return at + found.trailing_zeros() as usize,
         }
@@ -23,7 +23,7 @@ fn find(text: &[u8], mut at: usize, stops: impl Fn(u8x16) -> u32) -> usize {
 fn padded_tail(text: &[u8], at: usize) -> u8x16 {
     let (mut chunk, tail) = ([0; 16], text.get(at..).unwrap_or_default());
     chunk[..tail.len()].copy_from_slice(tail);
-    u8x16::new(chunk)
+    u8x16::from(chunk)
 }
 
 #[inline(always)]

@@ -72,6 +72,9 @@ impl<'s> Parser<'s> {
 
     fn instruction_list(&mut self) -> Result<()> {
         self.cursor.expect(b'{', "expects '{' at the beginning of instruction list")?;
+        if self.cursor.peek() == b'}' {
+            bail!(self.cursor.start(), "expects name: a computation needs at least one instruction");
+        }
         loop {
             self.instruction()?;
             self.cursor.start();
@@ -93,9 +96,35 @@ impl<'s> Parser<'s> {
         let name = self.cursor.name()?;
         let spelling = name.of(self.cursor.text);
         self.computation_names.get(0, spelling).map(ComputationId).ok_or_else(|| {
-            let near = suggestion(spelling, self.computation_names.keys());
+            let near = match self.scope.invents_operands {
+                true => "; a lone instruction needs its callee written inline, as in calls={...}".to_owned(),
+                false => self.hint_for_missing(name, self.computation_names.keys(), [b" {", b" ("]),
+            };
             Error::new(name.start as usize, format!("computation does not exist: {}{near}", shown(spelling)))
         })
+    }
+
+    /// Where a missing name is defined further down, as shown by what follows it, or else a near name.
+    #[cold]
+    pub(super) fn hint_for_missing(
+        &self,
+        name: Span,
+        known: impl Iterator<Item = &'s [u8]>,
+        marks: [&[u8; 2]; 2],
+    ) -> String {
+        let (spelling, rest) = (name.of(self.cursor.text), &self.cursor.text[name.end as usize..]);
+        let defines = |at: usize| {
+            at > 0
+                && b" %\n".contains(&rest[at - 1])
+                && rest[at + spelling.len()..].first_chunk().is_some_and(|next| marks.contains(&next))
+        };
+        let near = suggestion(spelling, known);
+        match near.is_empty() && memchr::memmem::find_iter(rest, spelling).any(defines) {
+            true => {
+                "; it is defined further down, but must come before its use, in the same scope".to_owned()
+            }
+            false => near,
+        }
     }
 
     #[cold]

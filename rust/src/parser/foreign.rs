@@ -56,6 +56,10 @@ pub fn explain(text: &[u8], error: Error) -> Error {
         {
             "this is a buffer-assignment or memory report, not HLO text; the HLO is in the dump folder's *optimizations.txt"
         }
+        _ if holds(&["\x1b["]) => "the text has a terminal's colour codes; save it without colour",
+        _ if error.offset() < start + 200 && holds(&["HloModule "]) && !starts_with(&["%"]) => {
+            "HloModule stands after other text on its line; remove the quotes, escapes or line prefixes around the module"
+        }
         _ if is_text_proto() => "this is a text proto, not HLO text",
         _ if is_binary() && !holds(&["parameter("]) => "this is binary data, not HLO text",
         _ => return error,

@@ -25,6 +25,11 @@ impl Parser<'_> {
             if is_entry && entry.is_some() {
                 bail!(start, "expects only one ENTRY; use parse_all for several modules in one text");
             }
+            if entry.is_some() && !self.is_at_definition() {
+                return Err(self
+                    .cursor
+                    .unexpected("other text follows the module: expects a computation or nothing"));
+            }
             let computation = self.computation(start)?;
             entry = entry.or(is_entry.then_some(computation));
             let may_end = stops_at_separator && (entry.is_some() || !has_header);
@@ -50,6 +55,15 @@ impl Parser<'_> {
             || !is_at_shape(&ahead) && ahead.name().is_ok() && matches!(ahead.peek(), b'{' | b'(')
     }
 
+    /// `name {`, `name ()` or `name (parameter:`.
+    fn is_at_definition(&self) -> bool {
+        let mut ahead = self.cursor;
+        ahead.name().is_ok()
+            && (ahead.eat(b'{')
+                || ahead.eat(b'(')
+                    && (ahead.eat(b')') || ahead.name().is_ok() && (ahead.eat(b':') || is_at_shape(&ahead))))
+    }
+
     fn is_at_separator(&self) -> bool {
         let between = &self.cursor.text[self.cursor.at..self.cursor.next_start()];
         between.split(|&byte| byte == b'\n').any(|line| line.trim_ascii() == b"// -----")
@@ -59,7 +73,16 @@ impl Parser<'_> {
         if self.cursor.peek_word() == b"ENTRY" {
             return Err(self.cursor.unexpected("expects name"));
         }
-        self.module.name = Name(self.cursor.name()?);
+        let name = self.cursor.name()?;
+        self.module.name = Name(name);
+        if b"<[".contains(&self.cursor.byte(self.cursor.at)) {
+            // Old versions did not clean names such as `jit_<lambda>.3` or `cluster_0[_XlaCompiledKernel=true].12`.
+            self.cursor.unknown_value()?;
+            let written = self.cursor.since(name.start as usize).of(self.cursor.text);
+            let clean =
+                |&byte: &u8| if byte.is_ascii_alphanumeric() || b"-.".contains(&byte) { byte } else { b'_' };
+            self.module.name = self.module.make_name(&written.iter().map(clean).collect::<Vec<_>>());
+        }
         self.cursor.eat(b':');
         self.attributes(Opcode::Unknown, &[attributes::HEADER])?;
         let start = self.module.attrs.len();

@@ -3,7 +3,7 @@
 use super::Parser;
 use super::instruction::Draft;
 use super::shape::is_at_shape;
-use crate::error::{Error, Result, bail, shown, suggestion};
+use crate::error::{Error, Result, bail, shown};
 use crate::ir::{Name, Shape, ShapeId};
 use crate::lexer::scan;
 use crate::schema::{Arity, Key, Opcode};
@@ -109,7 +109,7 @@ impl Parser<'_> {
     #[cold]
     pub(super) fn missing_instruction(&self, name: Span) -> Error {
         let spelling = name.of(self.cursor.text);
-        let near = suggestion(spelling, self.scope.names.keys());
+        let near = self.hint_for_missing(name, self.scope.names.keys(), [b" =", b"\t="]);
         Error::new(name.start as usize, format!("instruction does not exist: {}{near}", shown(spelling)))
     }
 
@@ -153,7 +153,10 @@ impl Parser<'_> {
         self.cursor.descend()?;
         let place = self.operation(Name::default(), start, false)?;
         self.cursor.ascend();
-        let opcode = opcode.of(self.cursor.text);
+        let opcode = match self.module.instructions[place as usize].opcode {
+            Opcode::Unknown => opcode.of(self.cursor.text),
+            known => known.name().as_bytes(),
+        };
         let count = self.anonymous_counts.entry(opcode).or_insert(0);
         let name = loop {
             let suffix = if *count == 0 { String::new() } else { format!(".{count}") };

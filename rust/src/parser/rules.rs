@@ -4,6 +4,7 @@ use super::Parser;
 use super::instruction::Draft;
 use crate::error::{Result, bail, shown};
 use crate::infer::{self, Operation};
+use crate::ir::devices::ReplicaGroups;
 use crate::ir::shape::Dim;
 use crate::ir::{Array, Shape, ShapeId, Slot, Value};
 use crate::schema::{Arity, ElementType, Key, Opcode};
@@ -54,6 +55,9 @@ impl Parser<'_> {
         let stray = match attrs.stored(Key::Unknown) {
             Some(Value::Unknown(name, _)) => {
                 format!("; is {} a typo for it?", shown(name.of(self.cursor.text)))
+            }
+            _ if self.cursor.peek_word() == key.name().as_bytes() => {
+                "; is a ',' missing before it?".to_owned()
             }
             _ => String::new(),
         };
@@ -212,6 +216,9 @@ impl Parser<'_> {
             GetTupleElement if self.module.instructions[operands[0] as usize].opcode == Tuple => {
                 self.inherit_origin(draft)
             }
+            AllReduce if attrs.has(Key::ReplicaGroupIds) && !attrs.has(Key::ReplicaGroups) => {
+                self.group_replicas(draft)
+            }
             Conditional => self.check_conditional(draft)?,
             CustomCall => self.check_custom_call(draft)?,
             CopyStart
@@ -233,6 +240,18 @@ impl Parser<'_> {
         let element = distance.map(|distance| &self.module.instructions[(tuple - distance) as usize]);
         let origin = element.and_then(|element| self.module.attributes_of(element).get(Key::Origin));
         self.pending_attrs.extend(origin);
+    }
+
+    /// The old `replica_group_ids=` gave each replica the id of its group.
+    fn group_replicas(&mut self, draft: &Draft) {
+        let mut groups = std::collections::BTreeMap::<i64, Vec<i64>>::new();
+        for (replica, &group) in (0..).zip(self.pending(draft.first_attr).ints(Key::ReplicaGroupIds)) {
+            groups.entry(group).or_default().push(replica);
+        }
+        self.push_value(
+            Key::ReplicaGroups,
+            Value::ReplicaGroups(Box::new(ReplicaGroups::Lists(groups.into_values().collect()))),
+        );
     }
 
     fn check_conditional(&self, draft: &Draft) -> Result<()> {

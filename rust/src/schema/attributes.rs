@@ -253,6 +253,7 @@ keys! {
     InputBatchingDims "input_batching_dims" Ints;
     ScatterIndicesBatchingDims "scatter_indices_batching_dims" Ints;
     Shifts "shifts" Ints;
+    ReplicaGroupIds "replica_group_ids" Ints;
     AsyncExecutionThread "async_execution_thread" String;
     CustomCallTarget "custom_call_target" String;
     InfeedConfig "infeed_config" String;

@@ -34,6 +34,7 @@ pub fn old_key(opcode: Opcode, name: &[u8]) -> Option<Key> {
         // Not old, but XLA's canonical form writes it.
         (Opcode::ReduceScatter | Opcode::Scan, b"calls") => Key::ToApply,
         (Opcode::CustomCall, b"opaque") => Key::BackendConfig,
+        (_, b"original_value") if opcode != Opcode::Unknown => Key::Origin,
         (Opcode::AsyncStart | Opcode::AsyncUpdate | Opcode::AsyncDone, b"async_thread_name") => {
             Key::AsyncExecutionThread
         }
@@ -42,7 +43,7 @@ pub fn old_key(opcode: Opcode, name: &[u8]) -> Option<Key> {
 }
 
 /// Metadata fields that XLA has dropped. They are read, and not printed.
-pub const OLD_METADATA_FIELDS: &[&str] = &["preserve_layout"];
+pub const OLD_METADATA_FIELDS: &[&str] = &["preserve_layout", "creation_pass_id", "logical_creation_pass_id"];
 
 /// A `backend_config` without each `"wait_on_operation_queues":[],`, which XLA drops; `None` if it has none.
 pub fn without_retired_config(config: &[u8]) -> Option<Vec<u8>> {

@@ -33,6 +33,7 @@ const ALL_REDUCE: &[Row] = &[
     APPLY,
     (K::GroupMode, Silent),
     (K::Barrier, Silent),
+    (K::ReplicaGroupIds, Silent),
 ];
 const PERMUTE: &[Row] = &[CHANNEL, (K::SourceTargetPairs, Required), (K::PermuteSliceSizes, Unless("{}"))];
 const DOT: &[Row] = &[

@@ -17,6 +17,7 @@ pub fn blank(text: &[u8], is_header: fn(&[u8]) -> bool) -> Option<Vec<u8>> {
     }
     let lines = line_ranges(&copy);
     blank_log_prefixes(&mut copy, &lines, is_header);
+    blank_repeated_prefix(&mut copy, &lines, is_header);
     blank_outside_fences(&mut copy, &lines, is_header);
     blank_above_header(&mut copy, &lines, is_header);
     (copy != text).then_some(copy)
@@ -84,6 +85,24 @@ fn blank_log_prefixes(text: &mut [u8], lines: &[Range<usize>], is_header: fn(&[u
             None => line.len(),
         };
         erase(&mut line[..end]);
+    }
+}
+
+/// Any other prefix, such as `[rank0]: ` or `> `, if it stands before the header and on the next line too.
+fn blank_repeated_prefix(text: &mut [u8], lines: &[Range<usize>], is_header: fn(&[u8]) -> bool) {
+    let header_start = |line: &[u8]| (0..line.len().min(80)).find(|&at| is_header(&line[at..]));
+    let found =
+        lines.iter().enumerate().find_map(|(index, line)| Some((index, header_start(&text[line.clone()])?)));
+    let Some((index, width)) = found else { return };
+    let prefix = text[lines[index].clone()][..width].trim_ascii_end().to_vec();
+    let is_repeated = lines.get(index + 1).is_some_and(|next| text[next.clone()].starts_with(&prefix));
+    let is_comment = [b"//", b"/*"].iter().any(|opening| prefix.trim_ascii_start().starts_with(*opening));
+    if is_repeated && !is_comment && !prefix.is_empty() {
+        for line in lines {
+            if text[line.clone()].starts_with(&prefix) {
+                erase(&mut text[line.start..line.start + prefix.len()]);
+            }
+        }
     }
 }
 

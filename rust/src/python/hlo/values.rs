@@ -51,10 +51,21 @@ pub fn attributes<'py>(module: &Bound<'py, Module>, owner: Option<InstructionId>
     let is_later_step =
         owner.is_some_and(|id| matches!(document.module[id].opcode, Opcode::AsyncUpdate | Opcode::AsyncDone));
     let entries = PyDict::new(py);
+    // What is written on `foo-start` is held by the `foo` inside it, in place of `calls=`.
+    let is_hidden = |wrapper: &ComputationId| {
+        !document.module[*wrapper].name.is_written()
+            && document.computation_name(*wrapper) == b"async_wrapped"
+    };
+    let hidden = owner
+        .and_then(|id| document.module.async_computation(id))
+        .filter(|wrapper| !is_later_step && is_hidden(wrapper));
+    if let Some(wrapper) = hidden {
+        entries.update(attributes(module, Some(document.module.root(wrapper)))?.cast()?)?;
+    }
     for &attr in attrs.attrs {
         match (attr.key, attrs.values.get(attr.payload as usize)) {
             (Key::ParameterNumber | Key::ConstantValue | Key::UnknownOpcode, _) => {}
-            (Key::Calls, _) if is_later_step => {}
+            (Key::Calls, _) if is_later_step || hidden.is_some() => {}
             (Key::Unknown, Some(Value::Unknown(name, written))) => entries
                 .set_item(to_str(py, name.of(document.text())), to_str(py, written.of(document.text())))?,
             (key, _) => entries.set_item(key.name(), attribute(module, owner.unwrap_or_default(), attr)?)?,
