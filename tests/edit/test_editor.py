@@ -236,6 +236,8 @@ def test_a_lone_instruction_and_its_inline_computation_take_edits():
     module = hlofast.parse_op(text)
     edited = module.edit().rename("x", "z").set_backend_config(module.entry.root, "c").apply()
     assert edited.text == text.replace("x", "z") + ', backend_config="c"'
+    with pytest.raises(EditError, match="without a name"):
+        module.edit().set_attribute(module.entry.root, "to_apply", module.computations[0])
     nested = hlofast.parse_op("r = f32[] abs(negate(f32[] p))")
     with pytest.raises(EditError, match="no text of its own"):
         nested.edit().rename(nested.entry.root.operands[0], "n")

@@ -79,6 +79,14 @@ def test_an_async_pair_is_never_cut(name):
     assert oracle.accepts(extracted.text)
 
 
+def test_a_negative_zero_keeps_its_sign():
+    module = hlofast.parse("""ENTRY e { z = f32[2] constant({-0.0, 0}), metadata={op_name="(-0)"}
+        p = f32[2] parameter(0)  q = divide(p, z) }""")
+    extracted = module.extract("q", depth=1)
+    assert run_hlo(extracted.text, [np.ones(2, "f4")])[0][0].tolist() == [-np.inf, np.inf]
+    assert extracted.instructions["z"].metadata.op_name == "(-0)"
+
+
 def test_mistakes_are_named():
     module = hlofast.load(EXAMPLE)
     with pytest.raises(KeyError, match=r"did you mean while\.26"):

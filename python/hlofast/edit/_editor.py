@@ -26,6 +26,11 @@ _PREDECESSORS = "control-predecessors"
 _WITHOUT_LAYOUT = PrintOptions(include_layout_in_shapes=False)
 
 
+def _require_name(computation: Computation) -> None:
+    if _core._computation_outline(computation)[1] is None:
+        raise EditError(f"the computation at line {computation.line} is written without a name")
+
+
 class Editor:
     """Changes to a module, which `apply` makes all at once. The module itself never changes.
 
@@ -60,6 +65,8 @@ class Editor:
 
         def noted(view: Instruction | Computation) -> str:
             views.append(self._view(view))
+            if isinstance(view, Computation):
+                _require_name(view)
             return "_"
 
         text = spelled(checked_word(key), value, noted)
@@ -115,8 +122,7 @@ class Editor:
         name = checked_name(name.removeprefix("%"))
         view = target if isinstance(target, Module) else self._view(target)
         if isinstance(view, Computation):
-            if _core._computation_outline(view)[1] is None:
-                raise EditError(f"the computation at line {view.line} is written without a name")
+            _require_name(view)
             self._computation_names[view] = name
         elif (
             isinstance(view, Instruction) and view._index not in self._sugar and not _core._outline(view).name

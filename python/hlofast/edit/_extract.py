@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import deque
 from collections.abc import Iterable
 
@@ -15,6 +16,7 @@ from hlofast.printing import PrintOptions
 _PIECES = PrintOptions(print_large_constants=True, syntax_sugar_async_ops=False)
 _UNORDERED = _PIECES.replace(print_control_dependencies=False)
 _BRIEF = PrintOptions(print_extra_attributes=False, print_metadata=False, print_backend_config=False)
+_NEGATIVE_ZERO = re.compile(r'"(?:[^"\\\n]|\\.)*+"?|backend_config=.*|(?<=[({ ])(-0)(?=[,)} ])')
 _INHERITED = ("is_scheduled", "replica_count", "num_partitions")
 
 
@@ -37,7 +39,14 @@ def extract(module: Module, name: str | Instruction | Computation, depth: int | 
     body = "\n".join((*callees, f"ENTRY {entry}"))
     tables = _stack_frame_tables(module) if "stack_frame_id=" in body else ""
     # Printing drops the stack frames that are no longer used, and adds the entry's layout.
-    return parse(parse(f"{_header(module)}{tables}\n{body}").to_string(_PIECES))
+    return _read_back(_read_back(f"{_header(module)}{tables}\n{body}").to_string(_PIECES))
+
+
+def _read_back(printed: str) -> Module:
+    """XLA prints a negative zero as `-0`, but reads that as an integer and loses the sign."""
+    if "-0" in printed:
+        printed = _NEGATIVE_ZERO.sub(lambda match: "-0.0" if match[1] else match[0], printed)
+    return parse(printed)
 
 
 def _previous_step(instruction: Instruction) -> Instruction | None:
