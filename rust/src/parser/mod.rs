@@ -12,6 +12,8 @@ mod operands;
 mod rules;
 pub(crate) mod shape;
 mod sugar;
+#[cfg(test)]
+mod tests;
 
 use hashbrown::HashMap;
 

@@ -1,0 +1,64 @@
+"""The package as a whole: its stubs, its imports, and the examples in its docs."""
+
+import re
+import subprocess
+import sys
+import threading
+
+import pytest
+from support import needs
+
+import hlofast
+
+PAGES = sorted(path.relative_to(needs.ROOT).as_posix() for path in needs.ROOT.glob("docs/*.md"))
+
+
+def python(*arguments, **options):
+    result = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def test_the_stubs_match_the_extension():
+    python("-m", "mypy.stubtest", "--mypy-config-file=pyproject.toml", "hlofast._core", cwd=needs.ROOT)
+
+
+def test_importing_loads_nothing_heavy():
+    loaded = python(
+        "-c", "import sys; old = set(sys.modules); import hlofast; print(*set(sys.modules) - old)"
+    )
+    assert set(loaded.split()) == {"hlofast", "hlofast._core", "hlofast._errors"}
+
+
+def test_every_public_name_exists_and_none_needs_jaxlib():
+    script = "import sys, hlofast; [getattr(hlofast, name) for name in hlofast.__all__]; print(*sys.modules)"
+    assert not {"jax", "jaxlib"} & set(python("-c", script).split())
+
+
+def test_parsing_releases_the_gil():
+    text = "ENTRY e {" + "".join(f"c{n} = f32[] constant(1)\n" for n in range(300_000)) + "}"
+    parsed = []
+    worker = threading.Thread(target=lambda: parsed.append(hlofast.parse(text)))
+    interval = sys.getswitchinterval()
+    # With switching off, this thread runs again only when the worker lets go or ends.
+    sys.setswitchinterval(1000)
+    try:
+        worker.start()
+        ran_during_parse = not parsed
+        worker.join()
+    finally:
+        sys.setswitchinterval(interval)
+    assert ran_during_parse and parsed
+
+
+@pytest.mark.parametrize("page", ["README.md", *PAGES])
+def test_docs_run_and_their_links_lead_somewhere(page, tmp_path):
+    path = needs.ROOT / page
+    for target in re.findall(r"\]\(([\w./-]+)[#)]", path.read_text()):
+        assert (path.parent / target).exists(), target
+    code = "\n".join(re.findall(r"^```python\n(.*?)^```", path.read_text(), re.DOTALL | re.MULTILINE))
+    if "jax" in re.findall(r"^(?:import|from) (\w+)", code, re.MULTILINE):
+        needs.jaxlib()
+    (tmp_path / "examples").symlink_to(needs.ROOT / "examples")
+    (tmp_path / "page.py").write_text(code)
+    python("page.py", cwd=tmp_path)
