@@ -6,9 +6,9 @@ import sys
 import threading
 
 import pytest
-from support import needs
 
 import hlofast
+from support import needs
 
 PAGES = sorted(path.relative_to(needs.ROOT).as_posix() for path in needs.ROOT.glob("docs/*.md"))
 

@@ -23,7 +23,7 @@ pub fn same_bytes(a: &[u8], b: &[u8]) -> bool {
     a.len() == b.len()
         && match a.len() {
             ..=16 => ends(a) == ends(b),
-            ..=32 => a.first_chunk::<16>() == b.first_chunk() && a.last_chunk::<16>() == b.last_chunk(),
+            17..=32 => a.first_chunk::<16>() == b.first_chunk() && a.last_chunk::<16>() == b.last_chunk(),
             _ => a == b,
         }
 }
@@ -53,7 +53,7 @@ impl ByteHasher {
         let length = bytes.len() as u64;
         let folded = match bytes.len() {
             ..=16 => mix(ends(bytes), length),
-            ..=32 => mix(ends(&bytes[bytes.len() - 16..]), mix(ends(&bytes[..16]), length)),
+            17..=32 => mix(ends(&bytes[bytes.len() - 16..]), mix(ends(&bytes[..16]), length)),
             _ => self.long.hash_one(bytes),
         };
         // Names differ in their last digits, which one product spreads too evenly for linear probing.

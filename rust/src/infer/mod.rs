@@ -86,6 +86,12 @@ impl Operation<'_> {
             ReduceWindow => self.reduce_window()?,
             Scan => self.scan()?,
             BatchNormTraining | BatchNormGrad => self.batch_norm()?,
+            // A sparse operand may be a tuple of values and positions.
+            Dot | DotGeneral | Convolution
+                if self.attrs.has(Key::SparsityConfig) && self.written.is_some() =>
+            {
+                return Ok(None);
+            }
             Dot | DotGeneral | ScaledDot | RaggedDot => self.dot()?,
             Convolution => self.convolution()?,
             Fft => return self.fft(),
