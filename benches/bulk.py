@@ -79,9 +79,9 @@ def seconds_for(*arguments):
     times = []
     for _ in range(3):
         start = time.perf_counter()
-        done = subprocess.run([sys.executable, *arguments], stdout=subprocess.DEVNULL)
+        done = subprocess.run([sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         times.append(time.perf_counter() - start)
-        assert done.returncode in (0, 1)
+        assert done.returncode in (0, 1) and not done.stderr, done.stderr.decode()
     return min(times)
 
 
