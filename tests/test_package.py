@@ -19,8 +19,17 @@ def python(*arguments, **options):
     return result.stdout
 
 
-def test_the_stubs_match_the_extension():
-    python("-m", "mypy.stubtest", "--mypy-config-file=pyproject.toml", "hlofast._core", cwd=needs.ROOT)
+def test_the_stubs_match_the_extension(tmp_path):
+    # PyO3 makes this list by itself.
+    (tmp_path / "allowed").write_text("hlofast._core.__all__")
+    python(
+        "-m",
+        "mypy.stubtest",
+        f"--allowlist={tmp_path}/allowed",
+        "--mypy-config-file=pyproject.toml",
+        "hlofast._core",
+        cwd=needs.ROOT,
+    )
 
 
 def test_importing_loads_nothing_heavy():

@@ -4,6 +4,9 @@ import hlofast
 from hlofast import PrintOptions
 from support import oracle
 
+# What jaxlib says of the old dialects in XLA's own test files, which we read on purpose.
+OLD_DIALECTS = ("Unknown opcode: domain", "Invalid API version: API_VERSION_UNSPECIFIED")
+
 
 def options(preset):
     return PrintOptions() if preset == "default" else getattr(PrintOptions, preset)()
@@ -54,6 +57,8 @@ def assert_agrees(text):
         try:
             hlofast.parse(text, strict=True)
         except hlofast.ParseError:
+            return
+        if any(dialect in str(refusal) for dialect in OLD_DIALECTS):
             return
         raise AssertionError(f"accepted what jaxlib refuses: {refusal}") from None
     assert counts(hlofast.parse(text, strict=True)) == expected

@@ -125,10 +125,12 @@ macro_rules! sequence {
             }
 
             fn __next__(&self, py: Python<'_>) -> Option<$view> {
-                let index = self.next.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |next| {
-                    (next < self.end).then_some(next + 1)
-                });
-                index.ok().map(|index| $view { module: self.module.clone_ref(py), id: $id(index) })
+                // As with a list's iterator, threads that share this one without the GIL may repeat items.
+                let index = self.next.load(Ordering::Relaxed);
+                (index < self.end).then(|| {
+                    self.next.store(index + 1, Ordering::Relaxed);
+                    $view { module: self.module.clone_ref(py), id: $id(index) }
+                })
             }
         }
     };
