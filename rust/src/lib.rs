@@ -28,6 +28,8 @@ pub mod verify;
 
 pub mod document;
 
+pub mod overlay;
+
 pub mod splice;
 
 pub mod mlir;

@@ -42,6 +42,12 @@ def proto(text):
     return _hlo.hlo_module_from_text(text).as_serialized_hlo_module_proto()
 
 
+def client(script, *arguments):
+    import hlo_client
+
+    return getattr(hlo_client, script)(_hlo, *arguments)
+
+
 def opcodes():
     return list(_hlo.HloOpcode.__members__)
 

@@ -22,7 +22,7 @@ pub struct Metadata {
 }
 
 /// Ids count from 1, and 0 means none.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct StackFrames {
     pub file_names: Vec<Text>,
     pub function_names: Vec<Text>,

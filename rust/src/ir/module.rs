@@ -113,7 +113,7 @@ pub struct Computation {
 }
 
 /// Methods that give bytes take the source text, which the module does not own.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Module {
     pub name: Name,
     pub text: Span,

@@ -1,5 +1,6 @@
 //! The `hlofast._core` extension: bindings only, and the one folder that imports pyo3.
 
+mod compat;
 mod edit;
 mod hlo;
 mod mlir;
@@ -15,5 +16,6 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     edit::register(module)?;
     mlir::register(module)?;
     module.add_function(wrap_pyfunction!(proto::from_proto, module)?)?;
+    compat::register(module)?;
     Ok(())
 }

@@ -26,6 +26,7 @@ pub struct Loaded {
     pub parsed: Parsed,
     /// Where each instruction, in the order of the text, stood in the proto.
     pub places: Vec<Place>,
+    pub parameter_names: Vec<Vec<u8>>,
     pub beyond_text: messages::BeyondText,
 }
 
@@ -42,9 +43,17 @@ pub fn load(data: &[u8], options: parser::Options) -> Converted<Loaded> {
     }
     let (module, proto) = open(data).map_err(|cause| explain(data, &cause))?;
     let limit = data.len().saturating_mul(MAX_PROTO_GROWTH).clamp(1 << 24, MAX_INPUT_BYTES);
+    let parameter_names =
+        proto.host_program_shape.iter().flat_map(|shape| shape.parameter_names.clone()).collect();
     let Reader { out, places, .. } = Reader::spell(proto, limit, false)?;
     match parser::parse(&out, options) {
-        Ok(parsed) => Ok(Loaded { source: Source::new(out), parsed, places, beyond_text: decode(module)? }),
+        Ok(parsed) => Ok(Loaded {
+            source: Source::new(out),
+            parsed,
+            places,
+            parameter_names,
+            beyond_text: decode(module)?,
+        }),
         Err(error) => Err(format!("in {}: {}", subject(&out, error.offset()), error.message())),
     }
 }

@@ -137,6 +137,6 @@ impl<'m> Writer<'m> {
 }
 
 /// The computation's id in the upper half, and the instruction's position within it in the lower.
-fn instruction_id(module: &Module, parent: ComputationId, id: InstructionId) -> i64 {
+pub fn instruction_id(module: &Module, parent: ComputationId, id: InstructionId) -> i64 {
     i64::from(parent.0) << 32 | i64::from(id.0 - module[parent].instructions.start)
 }

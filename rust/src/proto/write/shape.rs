@@ -6,13 +6,22 @@ use crate::ir::{Array, Layout, Shape};
 use crate::proto::literal::{Order, elements, reordered};
 use crate::proto::{BUFFER, Converted, TUPLE, messages};
 
+/// The shape's `PrimitiveType`.
+pub fn number(value: &Shape) -> i32 {
+    match value {
+        Shape::Array(array) => array.element as i32,
+        Shape::Buffer(_) => BUFFER,
+        Shape::Tuple(_) => TUPLE,
+    }
+}
+
 pub fn shape(value: &Shape) -> messages::Shape {
-    let (element_type, tuple_shapes) = match value {
+    let tuple_shapes = match value {
         Shape::Array(value) => return array(value),
-        Shape::Buffer(value) => (BUFFER, vec![array(value)]),
-        Shape::Tuple(tuple) => (TUPLE, tuple.elements.iter().map(shape).collect()),
+        Shape::Buffer(value) => vec![array(value)],
+        Shape::Tuple(tuple) => tuple.elements.iter().map(shape).collect(),
     };
-    messages::Shape { element_type, tuple_shapes, ..Default::default() }
+    messages::Shape { element_type: number(value), tuple_shapes, ..Default::default() }
 }
 
 fn array(value: &Array) -> messages::Shape {

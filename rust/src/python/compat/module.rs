@@ -1,0 +1,150 @@
+//! `HloModule`, which owns the overlay that its views share.
+
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyString};
+
+use super::graph::HloComputation;
+use super::schedule::HloSchedule;
+use super::shape::Shape;
+use super::{as_runtime_error, refused};
+use crate::ir::ComputationId;
+use crate::normalize::{creation_order, entry_layout};
+use crate::overlay::Overlay;
+use crate::parser::{self, Options};
+use crate::python::hlo::printing::options_of;
+use crate::python::hlo::{delegate, parsing};
+use crate::python::proto;
+use crate::python::text::to_str;
+
+/// An HLO module with XLA's names and order, which changes in place.
+#[pyclass(frozen, weakref, module = "hlofast.compat")]
+pub struct HloModule {
+    overlay: RwLock<Overlay>,
+    /// Those of the proto's program shape.
+    parameter_names: Vec<Vec<u8>>,
+}
+
+/// Parses HLO text. Raises `RuntimeError`, whose cause is the `ParseError`.
+#[pyfunction]
+#[pyo3(signature = (text, /))]
+pub fn hlo_module_from_text(text: &Bound<'_, PyAny>) -> PyResult<HloModule> {
+    let py = text.py();
+    let read = parsing::read(text, None, |text| parser::parse(text, Options::default()));
+    let (source, parsed) = read.map_err(|error| as_runtime_error(py, error))?;
+    parsing::warn(py, &source, None, std::slice::from_ref(&parsed))?;
+    Ok(HloModule { overlay: py.detach(|| Overlay::new(source, parsed)).into(), parameter_names: Vec::new() })
+}
+
+// No guard may be held while Python code can run, as it can when a list is made: a finalizer or another
+// thread could then wait for the lock while it holds the GIL.
+impl HloModule {
+    #[inline]
+    pub fn read(&self) -> RwLockReadGuard<'_, Overlay> {
+        self.overlay.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn write(&self) -> RwLockWriteGuard<'_, Overlay> {
+        self.overlay.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Refuses a view of another module.
+    pub fn check_owns(this: &Py<Self>, other: &Py<Self>) -> PyResult<()> {
+        if this.is(other) { Ok(()) } else { Err(refused("the argument belongs to another module")) }
+    }
+}
+
+fn views(this: &Bound<'_, HloModule>, ids: impl Iterator<Item = ComputationId>) -> Vec<HloComputation> {
+    ids.map(|id| HloComputation { module: this.clone().unbind(), id }).collect()
+}
+
+fn op_sharding<'py>(py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+    delegate(py, "hlofast.compat._op_sharding", "decoded", (PyBytes::new(py, bytes),))
+}
+
+#[pymethods]
+impl HloModule {
+    #[getter]
+    fn name<'py>(&self, py: Python<'py>) -> Bound<'py, PyString> {
+        let overlay = self.read();
+        to_str(py, overlay.module().spelling(overlay.module().name, overlay.text()))
+    }
+
+    #[pyo3(signature = (options = None))]
+    fn to_string<'py>(
+        &self,
+        py: Python<'py>,
+        options: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Bound<'py, PyString>> {
+        let options = options_of(options)?;
+        py.detach(|| self.read().print(options)).map(|text| to_str(py, &text)).map_err(refused)
+    }
+
+    /// In the order that they were written or, from a proto, callees first.
+    fn computations(this: &Bound<'_, Self>) -> Vec<HloComputation> {
+        views(this, creation_order(this.get().read().module()))
+    }
+
+    fn make_nonfusion_computations(this: &Bound<'_, Self>) -> Vec<HloComputation> {
+        views(this, this.get().read().unfused())
+    }
+
+    /// A copy of the schedule, or None.
+    fn schedule(this: &Bound<'_, Self>) -> Option<HloSchedule> {
+        this.get().read().schedule().map(|sequences| HloSchedule { module: this.clone().unbind(), sequences })
+    }
+
+    fn create_empty_schedule(this: &Bound<'_, Self>) -> HloSchedule {
+        HloSchedule { module: this.clone().unbind(), sequences: Default::default() }
+    }
+
+    #[pyo3(signature = (schedule, /))]
+    fn set_schedule(this: &Bound<'_, Self>, schedule: &HloSchedule) -> PyResult<()> {
+        Self::check_owns(this.as_unbound(), &schedule.module)?;
+        this.get().write().set_schedule(schedule.sequences.clone()).map_err(refused)
+    }
+
+    /// Where jaxlib invents the value of a constant that was elided, this raises, unless `zeros_for_elided`.
+    #[pyo3(signature = (*, zeros_for_elided = false))]
+    fn as_serialized_hlo_module_proto<'py>(
+        &self,
+        py: Python<'py>,
+        zeros_for_elided: bool,
+    ) -> PyResult<Bound<'py, PyBytes>> {
+        py.detach(|| self.read().proto(zeros_for_elided))
+            .map(|bytes| PyBytes::new(py, &bytes))
+            .map_err(refused)
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (data, /))]
+    fn from_serialized_hlo_module_proto(py: Python<'_>, data: PyBackedBytes) -> PyResult<Self> {
+        let mut loaded = proto::read(py, &data, false, None).map_err(|error| as_runtime_error(py, error))?;
+        let parameter_names = std::mem::take(&mut loaded.parameter_names);
+        Ok(Self { overlay: py.detach(|| Overlay::from_proto(loaded)).into(), parameter_names })
+    }
+
+    #[getter]
+    fn spmd_output_sharding<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let bytes = self.read().beyond_text.spmd_output_sharding.clone();
+        bytes.map(|bytes| op_sharding(py, &bytes)).transpose()
+    }
+
+    #[getter]
+    fn spmd_parameters_shardings<'py>(&self, py: Python<'py>) -> PyResult<Option<Vec<Bound<'py, PyAny>>>> {
+        let all = self.read().beyond_text.spmd_parameters_shardings.clone();
+        (!all.is_empty()).then(|| all.iter().map(|bytes| op_sharding(py, bytes)).collect()).transpose()
+    }
+
+    fn _fingerprint(&self, py: Python<'_>) -> PyResult<String> {
+        py.detach(|| self.read().fingerprint()).map_err(refused)
+    }
+
+    /// The shapes of the entry's parameters and then its result, and the parameters' names.
+    fn _signature<'py>(&self, py: Python<'py>) -> (Vec<Shape>, Vec<Bound<'py, PyString>>) {
+        let shapes = entry_layout(self.read().module()).into_iter().map(Shape).collect();
+        (shapes, self.parameter_names.iter().map(|name| to_str(py, name)).collect())
+    }
+}
