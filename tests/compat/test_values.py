@@ -23,9 +23,10 @@ TILINGS = [
     "{mesh['a'=2,'b'=4], device_ids=([4,2]T(1,0)), [{'b':(1)2, ?}, {}], unreduced=max{'a'}}",
 ]
 LEAVES = ["{replicated}", "{manual}", "{unknown}", "{unreduced}", "{maximal device=3}", "{mesh['a'=2], replicated}"]
+WITHOUT_MESH = [each for each in TILINGS + LEAVES if "mesh" not in each]
 TUPLES = ["{{replicated}, {replicated}}", "{{manual}, {devices=[2]1,0}}"]
 SHARDING_METHODS = "is_replicated is_maximal is_manual is_unknown is_unreduced is_tiled tuple_elements to_string reduction_op to_proto().SerializeToString v3_to_v2_sharding"
-LEAF_METHODS = "num_devices num_dimensions tile_assignment_dimensions tile_assignment_devices is_tile_assignment_iota replicate_on_last_tile_dim subgroup_types"
+LEAF_METHODS = "num_devices num_dimensions tile_assignment_dimensions tile_assignment_devices is_tile_assignment_iota"
 FIELDS = "type tile_assignment_dimensions tile_assignment_devices last_tile_dims iota_reshape_dims iota_transpose_perm replicate_on_last_tile_dim is_shard_group shard_group_id shard_group_type"
 
 
@@ -52,7 +53,9 @@ EXPRESSIONS = {
     "shardings": [
         *calls("HloSharding.from_string", TILINGS + LEAVES + TUPLES, SHARDING_METHODS),
         *calls("HloSharding.from_string", TILINGS + LEAVES, LEAF_METHODS),
-        *calls("HloSharding.from_string", TILINGS, "get_axis_sizes"),
+        # jaxlib aborts on the others.
+        *calls("HloSharding.from_string", [each for each in TILINGS if "shard_as" not in each], "get_axis_sizes"),
+        *calls("HloSharding.from_string", WITHOUT_MESH, "replicate_on_last_tile_dim subgroup_types"),
         *calls("HloSharding.from_string", TILINGS + LEAVES, "to_string", "(include_metadata=True)"),
         *calls("HloSharding.from_string", TILINGS + LEAVES, "tile", "(Shape('f32[9,<=6]{0,1}'))"),
         *calls("HloSharding.from_string", TILINGS + TUPLES, " ".join(f"to_proto().{each}" for each in FIELDS.split()), ""),

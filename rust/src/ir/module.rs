@@ -134,6 +134,9 @@ pub struct Module {
     pub shapes: Vec<Shape>,
     pub stack_frames: StackFrames,
     pub made_up_names: Vec<u8>,
+    /// Each computation's instructions in the order that XLA holds them. Empty when that is the order of
+    /// the text; a proto holds them by id, while its text follows the schedule.
+    pub held: Vec<InstructionId>,
 }
 
 impl Module {
@@ -167,6 +170,17 @@ impl Module {
         id: ComputationId,
     ) -> impl ExactSizeIterator<Item = InstructionId> + DoubleEndedIterator + use<> {
         self[id].instructions.range().map(|index| InstructionId(index as u32))
+    }
+
+    /// The instruction that XLA holds at the place of this one.
+    #[inline]
+    pub fn held_at(&self, place: InstructionId) -> InstructionId {
+        self.held.get(place.index()).copied().unwrap_or(place)
+    }
+
+    #[inline]
+    pub fn held_body(&self, id: ComputationId) -> impl Iterator<Item = InstructionId> {
+        self.body(id).map(|place| self.held_at(place))
     }
 
     #[inline]

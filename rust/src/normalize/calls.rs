@@ -13,7 +13,7 @@ impl Callees {
     pub fn new(module: &Module) -> Self {
         let (mut calls, mut starts) = (Vec::new(), vec![0]);
         for computation in module.computation_ids() {
-            for id in module.body(computation) {
+            for id in module.held_body(computation) {
                 if module.attributes(id).attrs.iter().any(|attr| attr.key.names_computations()) {
                     calls.extend(module.callees(id).map(|callee| (id, callee)));
                 }

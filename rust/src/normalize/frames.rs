@@ -33,7 +33,7 @@ impl Frames {
         }
         let (mut tables, mut new_ids) = (StackFrames::default(), vec![None; written.frames.len() + 1]);
         let (mut files, mut functions, mut locations, mut frames) = Default::default();
-        let instructions = creation_order(module).flat_map(|id| module.body(id));
+        let instructions = creation_order(module).flat_map(|id| module.held_body(id));
         let mut path = Vec::new();
         for attr in instructions.filter_map(|id| module.attributes(id).get(Key::Metadata)) {
             // Walk outwards to a known frame. Marking each as broken on the way also ends a cycle.

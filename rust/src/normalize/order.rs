@@ -19,7 +19,7 @@ pub fn instructions(module: &Module) -> Vec<InstructionId> {
         module.operands(id).for_each(|operand| visits[operand.index()] = Visit::New);
     }
     let (mut order, mut stack) = (Vec::with_capacity(visits.len()), Vec::new());
-    for start in module.instruction_ids() {
+    for start in module.instruction_ids().map(|place| module.held_at(place)) {
         stack.extend((visits[start.index()] == Visit::Unused).then_some(start));
         while let Some(&id) = stack.last() {
             match visits[id.index()] {

@@ -18,7 +18,7 @@ use crate::normalize::Normal;
 use crate::parser::Parsed;
 use crate::printer::{Fingerprints, Options, Printer, strings};
 use crate::proto::messages::BeyondText;
-use crate::proto::read::{Loaded, Place};
+use crate::proto::read::Loaded;
 use crate::proto::write::{Writer, instruction_id};
 use crate::schema::Key;
 use crate::source::limits::MAX_INPUT_BYTES;
@@ -37,8 +37,6 @@ pub struct Overlay {
     rewiring: Option<Rewiring>,
     /// One that was set, in place of the order of the text.
     schedule: Option<Schedule>,
-    /// Empty unless the module came from a proto.
-    places: Vec<Place>,
     pub beyond_text: BeyondText,
 }
 
@@ -51,14 +49,13 @@ impl Overlay {
             changed_users: HashMap::new(),
             rewiring: None,
             schedule: None,
-            places: Vec::new(),
             beyond_text: BeyondText::default(),
         }
     }
 
     pub fn from_proto(Loaded { source, parsed, places, beyond_text, .. }: Loaded) -> Self {
-        let mut overlay = Self { places, beyond_text, ..Self::new(source, parsed) };
-        let position = |user: &InstructionId| overlay.places.get(user.index()).map(|place| place.position);
+        let mut overlay = Self { beyond_text, ..Self::new(source, parsed) };
+        let position = |user: &InstructionId| places.get(user.index()).map(|place| place.position);
         for id in overlay.document.module.instruction_ids() {
             if !overlay.document.users(id).is_sorted_by_key(position) {
                 let mut users = overlay.document.users(id).to_vec();
@@ -98,18 +95,15 @@ impl Overlay {
         added.copied().unwrap_or_else(|| self.module().parent(id))
     }
 
-    /// As written, without what was removed, and then what was added.
-    fn body(&self, id: ComputationId) -> Vec<InstructionId> {
-        let Some(rewiring) = &self.rewiring else { return self.module().body(id).collect() };
-        let added = rewiring.added.get(&id).into_iter().flatten().copied();
-        self.module().body(id).chain(added).filter(|each| !rewiring.removed.contains(each)).collect()
+    /// In the order that XLA holds them: without what was removed, and then what was added.
+    pub fn instructions(&self, id: ComputationId) -> Vec<InstructionId> {
+        self.surviving(id, self.module().held_body(id))
     }
 
-    /// In the order that XLA holds them, which for a proto is that of their ids.
-    pub fn instructions(&self, id: ComputationId) -> Vec<InstructionId> {
-        let mut body = self.body(id);
-        body.sort_by_key(|each| self.places.get(each.index()).map_or(u32::MAX, |place| place.id));
-        body
+    fn surviving(&self, id: ComputationId, read: impl Iterator<Item = InstructionId>) -> Vec<InstructionId> {
+        let Some(rewiring) = &self.rewiring else { return read.collect() };
+        let added = rewiring.added.get(&id).into_iter().flatten().copied();
+        read.chain(added).filter(|each| !rewiring.removed.contains(each)).collect()
     }
 
     fn frontend_attributes(&self, id: InstructionId) -> &[(Span, Text)] {

@@ -16,7 +16,7 @@ pub type Schedule = BTreeMap<ComputationId, Vec<InstructionId>>;
 impl Overlay {
     /// Callees first.
     pub fn unfused(&self) -> impl Iterator<Item = ComputationId> {
-        self.normal.computation_order.iter().copied().filter(|id| !self.normal.roles[id.index()].is_fused)
+        self.module().computation_ids().filter(|id| !self.normal.roles[id.index()].is_fused)
     }
 
     pub fn schedule(&self) -> Option<Schedule> {
@@ -62,7 +62,7 @@ impl Overlay {
                 return Err(format!("{} appears more than once", name(id)));
             }
         }
-        self.body(parent)
+        self.instructions(parent)
             .into_iter()
             .find(|id| !done.contains(id))
             .map_or(Ok(()), |id| Err(format!("{} is missing", name(id))))

@@ -21,7 +21,8 @@ impl Overlay {
         let old = self.module();
         let mut schedule = self.schedule().map(|schedule| self.updated(&schedule));
         schedule.iter().try_for_each(|schedule| self.verify(schedule))?;
-        let mut new = Module { instructions: Vec::new(), operands: Vec::new(), ..old.clone() };
+        let mut new =
+            Module { instructions: Vec::new(), operands: Vec::new(), held: Vec::new(), ..old.clone() };
 
         let mut header: Vec<_> = old
             .header()
@@ -37,11 +38,14 @@ impl Overlay {
 
         let mut new_ids = vec![0; old.instructions.len()];
         for id in old.computation_ids() {
-            let body =
-                schedule.as_mut().and_then(|schedule| schedule.remove(&id)).unwrap_or_else(|| self.body(id));
+            let body = schedule
+                .as_mut()
+                .and_then(|schedule| schedule.remove(&id))
+                .unwrap_or_else(|| self.surviving(id, old.body(id)));
             let start = new.instructions.len() as u32;
             body.iter().zip(start..).for_each(|(each, new_id)| new_ids[each.index()] = new_id);
             body.iter().for_each(|&each| self.copy_into(&mut new, each, &new_ids));
+            new.held.extend(self.instructions(id).iter().map(|each| InstructionId(new_ids[each.index()])));
             let computation = &mut new.computations[id.index()];
             computation.instructions = Run { start, len: body.len() as u32 };
             computation.root = new_ids[old.root(id).index()] - start;

@@ -1,5 +1,6 @@
 //! The elements of a literal: a proto holds them in a field for their type, in the order of the layout.
 
+use super::Converted;
 use super::messages::Literal;
 use crate::ir::Array;
 use crate::schema::ElementType;
@@ -85,17 +86,28 @@ pub fn elements(proto: &mut Literal, element: ElementType) -> Option<&mut dyn El
     })
 }
 
+/// The parser, like XLA's, takes a layout that names a dimension twice or not at all.
+pub fn check_layout(array: &Array) -> Converted<()> {
+    let mut axes = array.layout.minor_to_major.clone();
+    axes.sort_unstable();
+    match axes.into_iter().eq(0..array.rank() as i64) {
+        true => Ok(()),
+        false => Err(format!("the layout of {array} must name each dimension once")),
+    }
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Order {
     RowMajor,
     OfLayout,
 }
 
-/// Puts all the elements of a checked array, which stand in the other order, into this one.
-pub fn reordered(array: &Array, data: Vec<u8>, wanted: Order) -> Vec<u8> {
+/// Puts all the elements of an array, which stand in the other order, into this one.
+pub fn reordered(array: &Array, data: Vec<u8>, wanted: Order) -> Converted<Vec<u8>> {
+    check_layout(array)?;
     let (width, order) = (array.element.bytes(), &array.layout.minor_to_major);
     if data.is_empty() || order.is_sorted_by(|a, b| a > b) {
-        return data;
+        return Ok(data);
     }
     let mut strides = vec![width; array.rank()];
     for axis in (1..array.rank()).rev() {
@@ -116,5 +128,5 @@ pub fn reordered(array: &Array, data: Vec<u8>, wanted: Order) -> Vec<u8> {
             (*digit, row_major) = (0, row_major - size * stride);
         }
     }
-    moved
+    Ok(moved)
 }

@@ -1,9 +1,8 @@
 //! XLA's binary format, in and out. A proto is read by spelling it as text, so one parser checks both.
 
 mod fields;
-mod literal;
+pub mod literal;
 pub mod messages;
-mod order;
 pub mod read;
 pub mod write;
 
@@ -21,7 +20,7 @@ const REDUCTIONS: [&str; 3] = ["sum", "max", "min"];
 const SHARD_GROUPS: [&str; 2] = ["shard_as", "shard_like"];
 
 /// The `op_type` of the metadata that holds the reduction of a sharding without a mesh.
-const REDUCTION_MARK: &[u8] = b"sdy::reduction_op";
+pub const REDUCTION_MARK: &[u8] = b"sdy::reduction_op";
 
 fn number_of(words: &[&str], word: &str) -> i32 {
     words.iter().position(|known| *known == word).unwrap_or(0) as i32

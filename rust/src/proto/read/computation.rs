@@ -3,12 +3,12 @@
 use hashbrown::HashMap;
 use prost::bytes::Bytes;
 
+use super::order::needs_first;
 use super::{Place, Reader, checked_word, decode, keyed, legal};
 use crate::error::shown;
 use crate::ir::Shape;
 use crate::ir::spelling::Put;
 use crate::printer::strings::quoted;
-use crate::proto::order::needs_first;
 use crate::proto::{Converted, messages};
 use crate::schema::{Key, Opcode, dialects};
 

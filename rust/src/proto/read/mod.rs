@@ -3,6 +3,7 @@
 mod attributes;
 mod computation;
 mod header;
+mod order;
 mod provenance;
 mod shape;
 pub mod sharding;
@@ -13,8 +14,8 @@ use prost::bytes::Bytes;
 
 use super::{Converted, messages};
 use crate::error::shown;
-use crate::ir::Shape;
 use crate::ir::spelling::Put;
+use crate::ir::{Module, Shape};
 use crate::parser::{self, Parsed};
 use crate::source::Source;
 use crate::source::limits::{MAX_INPUT_BYTES, MAX_PROTO_GROWTH};
@@ -47,15 +48,20 @@ pub fn load(data: &[u8], options: parser::Options) -> Converted<Loaded> {
         proto.host_program_shape.iter().flat_map(|shape| shape.parameter_names.clone()).collect();
     let Reader { out, places, .. } = Reader::spell(proto, limit, false)?;
     match parser::parse(&out, options) {
-        Ok(parsed) => Ok(Loaded {
-            source: Source::new(out),
-            parsed,
-            places,
-            parameter_names,
-            beyond_text: decode(module)?,
-        }),
+        Ok(mut parsed) => {
+            hold_by_id(&mut parsed.module, &places);
+            Ok(Loaded { source: Source::new(out), parsed, places, parameter_names, beyond_text: decode(module)? })
+        }
         Err(error) => Err(format!("in {}: {}", subject(&out, error.offset()), error.message())),
     }
+}
+
+fn hold_by_id(module: &mut Module, places: &[Place]) {
+    let mut held: Vec<_> = module.instruction_ids().collect();
+    for computation in &module.computations {
+        held[computation.instructions.range()].sort_by_key(|id| places.get(id.index()).map(|place| place.id));
+    }
+    module.held = if held.is_sorted() { Vec::new() } else { held };
 }
 
 fn decode<M: Message + Default>(bytes: Bytes) -> Converted<M> {

@@ -97,7 +97,7 @@ fn literal(mut proto: messages::Literal, braces: &mut usize) -> Converted<(Liter
     for dim in &array.dims {
         (*braces, rows) = (braces.saturating_add(rows), rows.saturating_mul(dim.size as usize));
     }
-    Ok((Literal::Array { data: reordered(array, data, Order::RowMajor), shape: shape.clone() }, shape))
+    Ok((Literal::Array { data: reordered(array, data, Order::RowMajor)?, shape: shape.clone() }, shape))
 }
 
 impl Reader {

@@ -9,7 +9,6 @@ pub mod sharding;
 use prost::Message;
 use prost::bytes::Bytes;
 
-use super::order::needs_first;
 use super::{Converted, messages};
 use crate::error::shown;
 use crate::ir::{ComputationId, InstructionId, Module, ShapeId, Text};
@@ -52,14 +51,8 @@ impl<'m> Writer<'m> {
     pub fn write_module(mut self) -> Converted<Vec<u8>> {
         let mut proto =
             self.header().map_err(|cause| format!("cannot write the module's header: {cause}"))?;
-        // XLA's printed order can put a caller first, which its reader of protos refuses.
-        let (module, starts) = (self.module, self.normal.computation_order.iter().map(|id| id.index()));
-        let callees = |id| {
-            module.body(id).flat_map(|caller| module.callees(caller)).map(ComputationId::index).collect()
-        };
-        let needs: Vec<_> = module.computation_ids().map(callees).collect();
-        for index in needs_first(&needs, starts).map_err(|_| "a computation calls itself")? {
-            proto.computations.push(self.computation(ComputationId(index as u32))?.encode_to_vec().into());
+        for id in self.module.computation_ids() {
+            proto.computations.push(self.computation(id)?.encode_to_vec().into());
         }
         check_size(proto.encoded_len()).map(|()| proto.encode_to_vec())
     }

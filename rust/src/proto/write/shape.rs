@@ -77,7 +77,7 @@ impl Writer<'_> {
                 let value = whole.array().ok_or("a literal has no array shape")?;
                 let field = elements(&mut proto, value.element)
                     .ok_or_else(|| format!("a {value} cannot be a literal"))?;
-                field.set_bytes(reordered(value, data, Order::OfLayout));
+                field.set_bytes(reordered(value, data, Order::OfLayout)?);
                 if value.dims.iter().any(|dim| dim.is_dynamic) {
                     proto.dynamic_sizes = value.dims.iter().map(|dim| dim.size as i32).collect();
                 }

@@ -4,14 +4,24 @@ use prost::Message;
 use pyo3::prelude::*;
 
 use super::refused;
+use crate::ir::sharding::Sharding;
 use crate::parser::parse_sharding;
-use crate::proto::{messages, read, write};
+use crate::proto::{REDUCTION_MARK, messages, read, write};
 
 /// By field number.
 type Fields = (i32, Vec<i64>, Vec<i64>, bool, Vec<i32>, Vec<i64>, Vec<i32>, bool, i64, i32);
 
-fn parse(text: &str) -> PyResult<crate::ir::sharding::Sharding> {
-    parse_sharding(text.as_bytes()).map_err(|error| refused(error.message()))
+/// Without the metadata that only carries the reduction, which printing and writing add again.
+fn parse(text: &str) -> PyResult<Sharding> {
+    let mut sharding = parse_sharding(text.as_bytes()).map_err(|error| refused(error.message()))?;
+    let leaves = match &mut sharding {
+        Sharding::Leaf(only) => std::slice::from_mut(&mut **only),
+        Sharding::Tuple(leaves) => leaves,
+    };
+    for leaf in leaves {
+        leaf.metadata.retain(|each| each.op_type.decode(text.as_bytes()) != REDUCTION_MARK);
+    }
+    Ok(sharding)
 }
 
 fn decode(data: &[u8]) -> PyResult<messages::Sharding> {

@@ -1,4 +1,4 @@
-//! Definitions before their uses, as both text and protos need them, found without recursion.
+//! Definitions before their uses, as text needs them, found without recursion.
 
 /// The nodes in the order of `starts`, each moved only as far as to follow what it needs.
 ///

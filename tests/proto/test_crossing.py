@@ -1,0 +1,115 @@
+"""Protos cross in both directions, and print as jaxlib's own round trip does."""
+
+import gzip
+import lzma
+import re
+from pathlib import Path
+
+import ml_dtypes
+import numpy as np
+import pytest
+from support import command, jax_dumps, needs, oracle
+
+import hlofast
+
+FULL = hlofast.PrintOptions(print_large_constants=True)
+NARROW_FLOATS = {
+    "bf16": "bfloat16",
+    "f16": "float16",
+    "f8e5m2": "float8_e5m2",
+    "f8e4m3": "float8_e4m3",
+    "f8e3m4": "float8_e3m4",
+    "f8e4m3fn": "float8_e4m3fn",
+    "f8e5m2fnuz": "float8_e5m2fnuz",
+    "f8e8m0fnu": "float8_e8m0fnu",
+}
+
+
+def check_crossing(text, theirs):
+    # jaxlib invents the values of elided constants, so in such a module only its own can be compared.
+    is_whole = "{...}" not in text
+    expected = oracle.ask("printed_proto", theirs, is_whole)
+    assert hlofast.from_proto(theirs, strict=True).to_string(FULL if is_whole else None) == expected
+    printed = oracle.ask("printed_proto", hlofast.parse(text).to_proto(zeros_for_elided=True), is_whole)
+    if not is_whole:
+        printed, expected = (re.sub(r" constant\(\{.*\}\)", "", each) for each in (printed, expected))
+    assert printed == expected
+
+
+@pytest.mark.parametrize("path", needs.shared_files("corpus/dumps/*.hlo"))
+def test_a_dump(path):
+    text = needs.shared(path).read_text()
+    check_crossing(text, oracle.ask("proto", text))
+
+
+def test_each_small_module():
+    compared = 0
+    for path in sorted(needs.shared("corpus/small").rglob("*.hlo")):
+        for text in path.read_text().split("// -----"):
+            try:
+                theirs = oracle.ask("proto", text)
+                oracle.ask("printed_proto", theirs, False)
+            except oracle.Refused:
+                continue
+            check_crossing(text, theirs)
+            compared += 1
+    assert compared > 300
+
+
+def test_rare_attributes():
+    text = Path(__file__).with_name("attributes.hlo").read_text()
+    check_crossing(text, oracle.ask("proto", text))
+
+
+@pytest.mark.parametrize("program", jax_dumps.PROGRAMS)
+def test_a_proto_from_the_compiler(program):
+    [module] = jax_dumps.compiled(program).runtime_executable().hlo_modules()
+    data = module.as_serialized_hlo_module_proto()
+    assert hlofast.from_proto(data).to_string(FULL) == oracle.ask("printed_proto", data, True)
+
+
+def test_the_protos_of_a_fresh_dump_folder_hold_what_its_text_does(tmp_path):
+    jax_dumps.fresh_dump_folder(tmp_path)
+    protos = sorted(tmp_path.glob("*.hlo.pb"))
+    assert len(protos) >= 2 * len(jax_dumps.PROGRAMS)
+    for path in protos:
+        module = hlofast.load(path, strict=True)
+        twin = hlofast.load(str(path).removesuffix(".hlo.pb") + ".txt")
+        assert (module.name, module.opcode_counts()) == (twin.name, twin.opcode_counts())
+        assert module.verify() == []
+    for suffix, compress in ((".gz", gzip.compress), (".xz", lzma.compress)):
+        Path(f"{path}{suffix}").write_bytes(compress(path.read_bytes()))
+        assert hlofast.load(f"{path}{suffix}").text == module.text
+    with pytest.raises(hlofast.ParseError, match="not an HloProto"):
+        hlofast.load(next(tmp_path.glob("*memory-usage-report.pb")))
+
+
+@pytest.mark.parametrize("element", [*NARROW_FLOATS, "f32", "f64"])
+def test_floats_keep_their_bits(element):
+    name = NARROW_FLOATS.get(element, f"float{element[1:]}")
+    dtype = np.dtype(getattr(ml_dtypes, name, name))
+    patterns = np.arange(256 ** min(dtype.itemsize, 2)).astype(f"u{dtype.itemsize}")
+    if dtype.itemsize > 2:
+        patterns = np.frombuffer(np.random.default_rng(0).bytes(80_000), patterns.dtype)
+    with np.errstate(invalid="ignore"):
+        values = patterns.view(dtype)[~np.isnan(patterns.view(dtype).astype("float64"))]
+    listed = ", ".join(map(repr, values.astype("float64").tolist()))
+    data = oracle.ask("proto", f"ENTRY e {{ ROOT c = {element}[{len(values)}] constant({{{listed}}}) }}")
+    assert values.tobytes() in data
+    assert values.tobytes() in hlofast.from_proto(data).to_proto()
+
+
+def test_convert_goes_to_a_proto_and_back(tmp_path):
+    source, proto = needs.ROOT / "examples/train_step_unoptimised.hlo", tmp_path / "step.pb.gz"
+    assert command.run("convert", source, proto).code == 0
+    expected = oracle.ask("printed_proto", gzip.decompress(proto.read_bytes()), True)
+    assert command.run("convert", proto, "-").out == expected
+
+
+def test_convert_names_the_flag_for_an_elided_constant(tmp_path):
+    source, proto = tmp_path / "a.hlo", tmp_path / "a.bin"
+    source.write_text("ENTRY e { ROOT table = s32[20] constant({...}) }")
+    assert "--zeros-for-elided" in command.run("convert", source, proto, "--to", "proto").err
+    assert not proto.exists()
+    assert command.run("convert", source, proto, "--to", "proto", "--zeros-for-elided").code == 0
+    assert hlofast.from_proto(proto.read_bytes()).entry.root.literal.tolist() == [0] * 20
