@@ -76,7 +76,9 @@ def main():
         print(f"{path.stem[:32]:32}", *cells, sep="  ", flush=True)
     for script, found in ratios.items():
         mean = statistics.geometric_mean(found)
-        print(f"{script.__name__:20}{mean:5.1f}x jaxlib (geometric mean; {min(found):.1f} to {max(found):.1f})")
+        print(
+            f"{script.__name__:20}{mean:5.1f}x jaxlib (geometric mean; {min(found):.1f} to {max(found):.1f})"
+        )
 
 
 if __name__ == "__main__":

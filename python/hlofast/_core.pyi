@@ -1,14 +1,12 @@
 """The Rust extension: parsers, and lazy views of what they read."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from re import Pattern
 from typing import Any, TypeAlias, final, overload
 
-from typing import TypeAlias
-from collections.abc import Sequence
-from hlofast.compat import HloOpcode, HloPrintOptions, OpSharding, PrimitiveType
 from hlofast._errors import ParseError
 from hlofast._values import Diagnostic, Frame, Layout, Metadata
+from hlofast.compat import HloOpcode, HloPrintOptions, OpSharding, PrimitiveType
 from hlofast.edit import Editor
 from hlofast.printing import PrintOptions
 
@@ -422,7 +420,9 @@ class HloInstruction:
 @final
 class HloSchedule:
     def sequence(self, computation: HloComputation, /) -> list[HloInstruction]: ...
-    def set_sequence(self, computation: HloComputation, instructions: Sequence[HloInstruction], /) -> None: ...
+    def set_sequence(
+        self, computation: HloComputation, instructions: Sequence[HloInstruction], /
+    ) -> None: ...
     def update(self) -> None: ...
     def verify(self) -> None: ...
     def to_string(self) -> str: ...
@@ -430,7 +430,11 @@ class HloSchedule:
 @final
 class HloLayout:
     def __new__(
-        cls, minor_to_major: Sequence[int], tiling: Sequence[Sequence[int]] = ..., element_size_in_bits: int = 0, /
+        cls,
+        minor_to_major: Sequence[int],
+        tiling: Sequence[Sequence[int]] = ...,
+        element_size_in_bits: int = 0,
+        /,
     ) -> HloLayout: ...
     def minor_to_major(self) -> tuple[int, ...]: ...
     def tiling(self) -> list[tuple[int, ...]]: ...

@@ -91,7 +91,10 @@ def test_zeros_stand_for_an_elided_constant_on_request():
 
 
 def test_the_hash_ignores_names():
-    texts = [f"ENTRY e {{ ROOT {line} }}" for line in ("a = f32[] parameter(0)", "b = f32[] parameter(0)", "a = s32[] parameter(0)")]
+    texts = [
+        f"ENTRY e {{ ROOT {line} }}"
+        for line in ("a = f32[] parameter(0)", "b = f32[] parameter(0)", "a = s32[] parameter(0)")
+    ]
     first, renamed, other = (compat.XlaComputation(hlofast.parse(text).to_proto()).hash() for text in texts)
     assert first == renamed != other
 

@@ -3,14 +3,27 @@
 import re
 
 import pytest
-from support import hlo_client, needs, oracle
 
 from hlofast import compat
+from support import hlo_client, needs, oracle
 
-ARRAYS = ["f32[]", "bf16[2,3]{0,1}", "s4[<=8,3]{1,0:T(8,128)(2,1)E(4)S(1)}", "c64[?]", "pred[0]", "f8e4m3fn[4]"]
+ARRAYS = [
+    "f32[]",
+    "bf16[2,3]{0,1}",
+    "s4[<=8,3]{1,0:T(8,128)(2,1)E(4)S(1)}",
+    "c64[?]",
+    "pred[0]",
+    "f8e4m3fn[4]",
+]
 OTHER_SHAPES = ["()", "token[]", "(f32[2], (s32[<=3], token[]))"]
-SHAPE_METHODS = "is_array is_tuple is_token is_static is_dynamic leaf_count xla_element_type numpy_dtype element_type has_layout with_major_to_minor_layout_if_absent"
-ARRAY_METHODS = "dimensions rank layout().to_string layout().tiling layout().minor_to_major layout().element_size_in_bits"
+SHAPE_METHODS = """
+    is_array is_tuple is_token is_static is_dynamic leaf_count xla_element_type numpy_dtype
+    element_type has_layout with_major_to_minor_layout_if_absent
+"""
+ARRAY_METHODS = """
+    dimensions rank layout().to_string layout().tiling layout().minor_to_major
+    layout().element_size_in_bits
+"""
 
 TILINGS = [
     "{devices=[2,4]<=[4,2]T(1,0)}",
@@ -22,12 +35,28 @@ TILINGS = [
     "{mesh['a'=2,'b'=4], [{'b'}, {}]}",
     "{mesh['a'=2,'b'=4], device_ids=([4,2]T(1,0)), [{'b':(1)2, ?}, {}], unreduced=max{'a'}}",
 ]
-LEAVES = ["{replicated}", "{manual}", "{unknown}", "{unreduced}", "{maximal device=3}", "{mesh['a'=2], replicated}"]
+LEAVES = [
+    "{replicated}",
+    "{manual}",
+    "{unknown}",
+    "{unreduced}",
+    "{maximal device=3}",
+    "{mesh['a'=2], replicated}",
+]
 WITHOUT_MESH = [each for each in TILINGS + LEAVES if "mesh" not in each]
 TUPLES = ["{{replicated}, {replicated}}", "{{manual}, {devices=[2]1,0}}"]
-SHARDING_METHODS = "is_replicated is_maximal is_manual is_unknown is_unreduced is_tiled tuple_elements to_string reduction_op to_proto().SerializeToString v3_to_v2_sharding"
-LEAF_METHODS = "num_devices num_dimensions tile_assignment_dimensions tile_assignment_devices is_tile_assignment_iota"
-FIELDS = "type tile_assignment_dimensions tile_assignment_devices last_tile_dims iota_reshape_dims iota_transpose_perm replicate_on_last_tile_dim is_shard_group shard_group_id shard_group_type"
+SHARDING_METHODS = """
+    is_replicated is_maximal is_manual is_unknown is_unreduced is_tiled tuple_elements to_string
+    reduction_op to_proto().SerializeToString v3_to_v2_sharding
+"""
+LEAF_METHODS = """
+    num_devices num_dimensions tile_assignment_dimensions tile_assignment_devices
+    is_tile_assignment_iota
+"""
+FIELDS = """
+    type tile_assignment_dimensions tile_assignment_devices last_tile_dims iota_reshape_dims
+    iota_transpose_perm replicate_on_last_tile_dim is_shard_group shard_group_id shard_group_type
+"""
 
 
 def calls(maker, texts, methods, arguments="()"):
@@ -54,11 +83,18 @@ EXPRESSIONS = {
         *calls("HloSharding.from_string", TILINGS + LEAVES + TUPLES, SHARDING_METHODS),
         *calls("HloSharding.from_string", TILINGS + LEAVES, LEAF_METHODS),
         # jaxlib aborts on the others.
-        *calls("HloSharding.from_string", [each for each in TILINGS if "shard_as" not in each], "get_axis_sizes"),
+        *calls(
+            "HloSharding.from_string", [each for each in TILINGS if "shard_as" not in each], "get_axis_sizes"
+        ),
         *calls("HloSharding.from_string", WITHOUT_MESH, "replicate_on_last_tile_dim subgroup_types"),
         *calls("HloSharding.from_string", TILINGS + LEAVES, "to_string", "(include_metadata=True)"),
         *calls("HloSharding.from_string", TILINGS + LEAVES, "tile", "(Shape('f32[9,<=6]{0,1}'))"),
-        *calls("HloSharding.from_string", TILINGS + TUPLES, " ".join(f"to_proto().{each}" for each in FIELDS.split()), ""),
+        *calls(
+            "HloSharding.from_string",
+            TILINGS + TUPLES,
+            " ".join(f"to_proto().{each}" for each in FIELDS.split()),
+            "",
+        ),
         *(
             f"HloSharding.from_proto(pickle.loads(pickle.dumps(HloSharding.from_string({text!r}).to_proto().clone())))"
             for text in TILINGS + LEAVES + TUPLES
@@ -92,5 +128,9 @@ def test_each_of_jaxlibs_names_is_offered_or_listed_with_a_reason():
     section = page.split("## Not offered")[1].split("\n## ")[0]
     listed = set(re.findall(r"^\| `([\w.]+)` \| \S.* \|$", section, re.MULTILINE))
     theirs, ours = oracle.ask("client", "public_names"), hlo_client.public_names(compat)
-    assert {name for name in theirs if name not in ours and name.split(".")[0] not in listed - {name}} == listed
-    assert {name: ours[name] for name in theirs if name in ours} == {name: theirs[name] for name in ours if name in theirs}
+    assert {
+        name for name in theirs if name not in ours and name.split(".")[0] not in listed - {name}
+    } == listed
+    assert {name: ours[name] for name in theirs if name in ours} == {
+        name: theirs[name] for name in ours if name in theirs
+    }

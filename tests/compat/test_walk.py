@@ -1,9 +1,9 @@
 """One client script gives the same answers through jaxlib and through compat."""
 
 import pytest
-from support import hlo_client, jax_dumps, needs, oracle
 
 from hlofast import compat
+from support import hlo_client, jax_dumps, needs, oracle
 
 EXAMPLES = ["train_step.hlo", "train_step_unoptimised.hlo"]
 
@@ -53,6 +53,8 @@ def test_instructions_are_replaced_and_scheduled_in_place(name, seed):
 
 
 @pytest.mark.parametrize("preset", ["", "canonical", "fingerprint", "short_parsable"])
-@pytest.mark.parametrize(("name", "value"), [("print_metadata", False), ("print_percent", True), ("indent_amount", 2)])
+@pytest.mark.parametrize(
+    ("name", "value"), [("print_metadata", False), ("print_percent", True), ("indent_amount", 2)]
+)
 def test_print_options_are_set_in_place(preset, name, value):
     agree("printed", example(EXAMPLES[1]), preset, name, value)

@@ -8,9 +8,9 @@ from pathlib import Path
 import ml_dtypes
 import numpy as np
 import pytest
-from support import command, jax_dumps, needs, oracle
 
 import hlofast
+from support import command, jax_dumps, needs, oracle
 
 FULL = hlofast.PrintOptions(print_large_constants=True)
 NARROW_FLOATS = {
@@ -75,7 +75,9 @@ def test_the_protos_of_a_fresh_dump_folder_hold_what_its_text_does(tmp_path):
     for path in protos:
         module = hlofast.load(path, strict=True)
         twin = hlofast.load(str(path).removesuffix(".hlo.pb") + ".txt")
-        assert (module.name, module.opcode_counts()) == (twin.name, twin.opcode_counts())
+        # The text's `%t#1` stands for any number of equal get-tuple-elements.
+        ours, theirs = (each.opcode_counts() | {"get-tuple-element": 0} for each in (module, twin))
+        assert (module.name, ours) == (twin.name, theirs)
         assert module.verify() == []
     for suffix, compress in ((".gz", gzip.compress), (".xz", lzma.compress)):
         Path(f"{path}{suffix}").write_bytes(compress(path.read_bytes()))

@@ -21,7 +21,11 @@ def message(**fields):
         for value in values if isinstance(values, list) else [values]:
             data = value.encode() if isinstance(value, str) else value
             tag = int(key[1:]) << 3
-            parts.append(varint(tag) + varint(data) if isinstance(data, int) else varint(tag | 2) + varint(len(data)) + data)
+            parts.append(
+                varint(tag) + varint(data)
+                if isinstance(data, int)
+                else varint(tag | 2) + varint(len(data)) + data
+            )
     return b"".join(parts)
 
 
@@ -30,7 +34,9 @@ def array(*dims, **more):
 
 
 def instruction(number, opcode="parameter", *operands, **more):
-    return message(**{"_1": f"i{number}", "_2": opcode, "_3": array(), "_35": number, "_36": list(operands)} | more)
+    return message(
+        **{"_1": f"i{number}", "_2": opcode, "_3": array(), "_35": number, "_36": list(operands)} | more
+    )
 
 
 def module(*instructions, root=0, **more):
@@ -78,7 +84,9 @@ def test_a_fault_is_named(cause):
     assert (caught.value.path, caught.value.line) == ("a.pb", 0)
 
 
-@pytest.mark.parametrize("text", ['"}\n x = f32[] parameter(1)', "{} //", "{}, sharding={manual}", "{/*}", '{"\\q"}'])
+@pytest.mark.parametrize(
+    "text", ['"}\n x = f32[] parameter(1)', "{} //", "{}, sharding={manual}", "{/*}", '{"\\q"}']
+)
 def test_names_and_strings_cannot_stand_for_syntax(text):
     attributes = message(_1=message(_1="key", _2=text))
     data = module(instruction(0, _1=text, _7=message(_2=text), _43=text, _68=attributes), _1=text)
@@ -126,4 +134,6 @@ def test_an_elided_constant_is_named_and_zeros_have_a_limit():
     with pytest.raises(ValueError, match=r"instruction table: .*xla_dump_large_constants"):
         hlofast.parse("ENTRY e { ROOT table = f32[20] constant({...}) }").to_proto()
     with pytest.raises(ValueError, match="limit"):
-        hlofast.parse("ENTRY e { ROOT vast = f32[99999999999] constant({...}) }").to_proto(zeros_for_elided=True)
+        hlofast.parse("ENTRY e { ROOT vast = f32[99999999999] constant({...}) }").to_proto(
+            zeros_for_elided=True
+        )

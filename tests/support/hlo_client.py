@@ -18,7 +18,11 @@ def survey(module):
         return each.name, each.opcode.name, str(each.shape), *links, wrapped and wrapped.name
 
     def outline(computation):
-        return computation.name, computation.root_instruction().name, list(map(describe, computation.instructions()))
+        return (
+            computation.name,
+            computation.root_instruction().name,
+            list(map(describe, computation.instructions())),
+        )
 
     unfused = module.make_nonfusion_computations()
     sequences = schedule and [names(schedule.sequence(each)) for each in unfused]
@@ -37,7 +41,12 @@ def walk_proto(hlo, data):
     return (
         survey(module),
         [each and str(hlo.HloSharding.from_proto(each)) for each in shardings],
-        (computation.name(), repr(signature), repr(signature.parameter_shapes()), repr(signature.result_shape())),
+        (
+            computation.name(),
+            repr(signature),
+            repr(signature.parameter_shapes()),
+            repr(signature.result_shape()),
+        ),
         computation.as_hlo_text(print_large_constants=True),
     )
 
@@ -60,10 +69,16 @@ def rewire(hlo, text, seed):
     for computation in module.make_nonfusion_computations():
         for name in names(computation.instructions()):
             old = next((each for each in computation.instructions() if each.name == name), None)
-            if old and old.opcode in (opcode.kAdd, opcode.kMultiply, opcode.kNegate) and choose.random() < 0.5:
+            if (
+                old
+                and old.opcode in (opcode.kAdd, opcode.kMultiply, opcode.kNegate)
+                and choose.random() < 0.5
+            ):
                 new = choose.choice(old.operands())
                 for _ in range(choose.randrange(1, 3)):
-                    new = computation.create_unary_instruction(choose.choice([opcode.kNegate, opcode.kCopy]), new)
+                    new = computation.create_unary_instruction(
+                        choose.choice([opcode.kNegate, opcode.kCopy]), new
+                    )
                 computation.replace_instruction(old, new)
     unscheduled = module.schedule() is None and module.to_string()
     schedule = module.create_empty_schedule() if unscheduled else module.schedule()
@@ -100,7 +115,10 @@ def public_names(hlo):
     for name, value in vars(hlo).items():
         if not name.startswith("_"):
             found[name] = None
-            members = {key: repr((each, str(each), each.value)) for key, each in getattr(value, "__members__", {}).items()}
+            members = {
+                key: repr((each, str(each), each.value))
+                for key, each in getattr(value, "__members__", {}).items()
+            }
             inner = members or (dict.fromkeys(dir(value)) if isinstance(value, type) else {})
             found |= {f"{name}.{key}": each for key, each in inner.items() if not key.startswith("_")}
     return found

@@ -70,7 +70,9 @@ class HloSharding:
     @staticmethod
     def tuple_sharding(shape: Shape, shardings: Sequence[HloSharding], /) -> HloSharding:
         if not shape.is_tuple() or len(shardings) not in (shape.leaf_count(), max(shape.leaf_count(), 1)):
-            raise RuntimeError(f"INVALID_ARGUMENT: {len(shardings)} shardings do not fit the leaves of {shape}")
+            raise RuntimeError(
+                f"INVALID_ARGUMENT: {len(shardings)} shardings do not fit the leaves of {shape}"
+            )
         with _as_runtime_error():
             return HloSharding(TupleSharding(each._value for each in shardings))
 
@@ -83,7 +85,9 @@ class HloSharding:
     ) -> HloSharding:
         with _as_runtime_error():
             is_plain = len(reshape_dims) == len(transpose_perm) == 0
-            return _tiled(dims, Iota(dims) if is_plain else Iota(reshape_dims, transpose_perm), subgroup_types)
+            return _tiled(
+                dims, Iota(dims) if is_plain else Iota(reshape_dims, transpose_perm), subgroup_types
+            )
 
     @staticmethod
     def subgroup_with_device_ordering(
@@ -100,7 +104,9 @@ class HloSharding:
 
     def _is_all(self, *kinds: type) -> bool:
         value = self._meshless()
-        return all(isinstance(leaf, kinds) for leaf in (value if isinstance(value, TupleSharding) else [value]))
+        return all(
+            isinstance(leaf, kinds) for leaf in (value if isinstance(value, TupleSharding) else [value])
+        )
 
     def _leaf(self) -> Sharding:
         if isinstance(self._value, TupleSharding):
@@ -173,7 +179,9 @@ class HloSharding:
         parts = order and _devices.split_digits(order, sizes)
         if not parts:
             return [size for size in sizes if size != 1]
-        return [size for size, _ in sorted((each for part in parts for each in part), key=lambda each: -each[1])]
+        return [
+            size for size, _ in sorted((each for part in parts for each in part), key=lambda each: -each[1])
+        ]
 
     def reduction_op(self) -> int:
         """0 for a sum, 1 for a maximum and 2 for a minimum."""
