@@ -2,6 +2,7 @@
 //! where it stands; nothing is kept.
 
 mod cursor;
+mod numbers;
 pub mod scan;
 mod tokens;
 

@@ -9,6 +9,7 @@ pub mod literal;
 mod memo;
 mod module;
 mod operands;
+mod result_shape;
 mod rules;
 pub(crate) mod shape;
 mod sugar;

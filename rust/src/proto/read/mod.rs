@@ -50,7 +50,13 @@ pub fn load(data: &[u8], options: parser::Options) -> Converted<Loaded> {
     match parser::parse(&out, options) {
         Ok(mut parsed) => {
             hold_by_id(&mut parsed.module, &places);
-            Ok(Loaded { source: Source::new(out), parsed, places, parameter_names, beyond_text: decode(module)? })
+            Ok(Loaded {
+                source: Source::new(out),
+                parsed,
+                places,
+                parameter_names,
+                beyond_text: decode(module)?,
+            })
         }
         Err(error) => Err(format!("in {}: {}", subject(&out, error.offset()), error.message())),
     }
