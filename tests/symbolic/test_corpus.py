@@ -43,8 +43,8 @@ def test_dynamic_programs_equal_refinement(path):
         if (expected := mlir.refined_shapes(with_constant_sizes(text, scalars, size), spelt)) is not None:
             assert inference.evaluate(shapes, given) == expected
             compared += 1
-    if not compared:
-        pytest.skip("jaxlib cannot refine this program")
+    # jaxlib refines every program but the two with a strided one-dimensional convolution.
+    assert compared or "conv_general_dilated_1d_stride_2" in path
 
 
 class EveryRule(Walker):
