@@ -14,7 +14,7 @@ EXAMPLE = "hlofast convert examples/softmax.mlir -"
 
 def configure(parser: argparse.ArgumentParser) -> None:
     _input.add_file(parser)
-    about = "a .pb for an HloModuleProto, any other name for HLO text, each also .gz or .xz; - for standard output"
+    about = ".pb for a proto, any other name for HLO text, each also .gz or .xz; - for standard output"
     parser.add_argument("output", metavar="OUTPUT", help=about)
     parser.add_argument("--to", choices=("text", "proto"), help="the format, when OUTPUT's name does not say")
     about = "in a proto, write zeros for constants that were elided as {...}"
