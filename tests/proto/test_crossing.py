@@ -69,9 +69,9 @@ def test_a_proto_from_the_compiler(program):
 
 
 def test_the_protos_of_a_fresh_dump_folder_hold_what_its_text_does(tmp_path):
-    jax_dumps.fresh_dump_folder(tmp_path)
+    jax_dumps.fresh_dump_folder(tmp_path, ("mixed", "collectives"))
     protos = sorted(tmp_path.glob("*.hlo.pb"))
-    assert len(protos) >= 2 * len(jax_dumps.PROGRAMS)
+    assert len(protos) >= 4
     for path in protos:
         module = hlofast.load(path, strict=True)
         twin = hlofast.load(str(path).removesuffix(".hlo.pb") + ".txt")

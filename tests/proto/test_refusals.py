@@ -1,7 +1,9 @@
 """Damaged, foreign and awkward protos, built field by field, and modules that no proto can hold."""
 
 import contextlib
+import math
 import random
+import struct
 from pathlib import Path
 
 import pytest
@@ -93,6 +95,13 @@ def test_names_and_strings_cannot_stand_for_syntax(text):
     [only] = hlofast.from_proto(data).instructions
     assert (only.metadata.op_name, dict(only.attrs["frontend_attributes"])) == (text, {"key": text})
     assert only.sharding is None
+
+
+def test_a_nan_keeps_its_imaginary_part_as_it_does_in_xlas_reader_of_protos():
+    parts = struct.pack("<2f", math.nan, 1)
+    read = hlofast.from_proto(constant(message(_2=15), _12=parts))
+    assert "constant((nan, 1))" in read.to_string()
+    assert parts in read.to_proto()
 
 
 def test_a_long_chain_is_read_in_any_order():

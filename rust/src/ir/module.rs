@@ -121,6 +121,8 @@ pub struct Module {
     pub entry: ComputationId,
     /// Whether the text was one instruction, whose computation XLA names before those it calls.
     pub is_single_instruction: bool,
+    /// Whether the text was spelled from a proto, which XLA reads without the quirks of its parser.
+    pub is_from_proto: bool,
     /// Each stands after those it calls.
     pub computations: Vec<Computation>,
     /// Grouped by computation, in source order.

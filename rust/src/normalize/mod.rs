@@ -4,11 +4,13 @@
 
 mod calls;
 mod frames;
+mod literal;
 mod names;
 mod order;
 
 pub use calls::Role;
 pub use frames::Frames;
+pub use literal::held_literal;
 pub use names::Names;
 
 use crate::ir::{Array, ComputationId, InstructionId, Layout, Module, Shape, Value};

@@ -4,7 +4,7 @@ use super::{Printed, Printer, literal, remember, sharding, strings};
 use crate::ir::sharding::Sharding;
 use crate::ir::spelling::Put;
 use crate::ir::{Attr, Attributes, ComputationId, InstructionId, Slot, Value};
-use crate::parser::literal::literal_of;
+use crate::normalize::held_literal;
 use crate::schema::{Key, Kind, Opcode, Presence, Row};
 
 impl Printer<'_> {
@@ -42,7 +42,7 @@ impl Printer<'_> {
                     self.keyed_value(row.0, &Value::Ints((0..rank).collect()))?;
                 }
                 Key::Literal => {
-                    if let Some(value) = literal_of(module, self.text, id) {
+                    if let Some(value) = held_literal(module, self.text, id) {
                         literal::write(self.out.put(", literal="), &value, true);
                     }
                 }

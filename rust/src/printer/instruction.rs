@@ -3,7 +3,7 @@
 use super::{Printed, Printer, literal, strings};
 use crate::ir::spelling::Put;
 use crate::ir::{Array, InstructionId};
-use crate::parser::literal::literal_of;
+use crate::normalize::held_literal;
 use crate::parser::{metadata_at, usual_metadata};
 use crate::schema::{Key, Opcode, Presence};
 
@@ -119,7 +119,7 @@ impl Printer<'_> {
         let is_wanted = options.print_only_essential_constants
             || options.print_large_constants
             || has_at_most(SMALL_CONSTANT);
-        let value = if is_wanted { literal_of(self.module, self.text, id) } else { None };
+        let value = if is_wanted { held_literal(self.module, self.text, id) } else { None };
         let is_essential = || {
             shape.leaves().iter().all(|leaf| leaf.element.is_integer())
                 && (shape.array().is_none() || has_at_most(ESSENTIAL_CONSTANT))

@@ -65,8 +65,6 @@ fn element<'o>(out: &'o mut Out, kind: Kind, bytes: &[u8]) -> &'o mut Out {
         Kind::Float(format) => float(out, format, bits_of(bytes)),
         Kind::Complex(format) => {
             let (real, imaginary) = bytes.split_at(bytes.len() / 2);
-            // XLA's parser copies a NaN from the real part over the imaginary one.
-            let imaginary = if format.decode(bits_of(real)).is_nan() { real } else { imaginary };
             out.put("(").join([real, imaginary], ", ", |out, part| float(out, format, bits_of(part))).put(")")
         }
         Kind::Signed => {

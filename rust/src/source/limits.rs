@@ -22,7 +22,7 @@ pub const MAX_ATTRIBUTES: usize = 256;
 /// The most instructions printed when callees are written inline, which can grow exponentially.
 pub const MAX_INLINED_INSTRUCTIONS: u64 = 1 << 25;
 
-/// How many times longer than a proto its text may be, once that is past 16 MiB. Real ones reach 6.
+/// How many times longer than a proto its text may be, once that is past 16 MiB.
 pub const MAX_PROTO_GROWTH: usize = 256;
 
 /// The longest name of a mesh axis in a proto.

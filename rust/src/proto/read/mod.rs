@@ -49,6 +49,7 @@ pub fn load(data: &[u8], options: parser::Options) -> Converted<Loaded> {
     let Reader { out, places, .. } = Reader::spell(proto, limit, false)?;
     match parser::parse(&out, options) {
         Ok(mut parsed) => {
+            parsed.module.is_from_proto = true;
             hold_by_id(&mut parsed.module, &places);
             Ok(Loaded {
                 source: Source::new(out),

@@ -10,7 +10,7 @@ use crate::error::shown;
 use crate::ir::sharding::Sharding;
 use crate::ir::value::{Alias, Labels, WindowDim};
 use crate::ir::{Attributes, InstructionId, Text, Value};
-use crate::parser::literal::literal_of;
+use crate::normalize::held_literal;
 use crate::parser::metadata_at;
 use crate::proto::fields::{Field, field};
 use crate::proto::{Converted, messages, number_of};
@@ -189,7 +189,7 @@ impl Writer<'_> {
                     });
                 }
                 (Key::ConstantValue | Key::Literal, _) => {
-                    proto.literal = literal_of(self.module, text, id)
+                    proto.literal = held_literal(self.module, text, id)
                         .map(|value| self.literal(value))
                         .transpose()?
                         .map(Box::new);
