@@ -127,7 +127,7 @@ fn checked_word(word: &[u8]) -> Converted<&[u8]> {
     }
 }
 
-fn keyed<'o>(out: &'o mut Out, key: crate::schema::Key) -> &'o mut Out {
+fn keyed(out: &mut Out, key: crate::schema::Key) -> &mut Out {
     out.put(", ").put(key.name()).put("=")
 }
 
