@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import hlofast
-from support import needs
+from support import jax_dumps, needs
 from support.modules import LINE, around
 
 EXAMPLE = (needs.ROOT / "examples" / "train_step.hlo").read_text()
@@ -179,6 +179,14 @@ def test_a_pickle_in_format_1_opens():
     stored = b"chlofast._core\n_unpickle\n(I1\nVENTRY e { c = s32[] constant(1) }\nVold.hlo\nNtR."
     module = pickle.loads(stored)
     assert (module.entry.root.literal, module.path) == (1, "old.hlo")
+
+
+def test_a_module_from_a_proto_pickles_whole(tmp_path):
+    jax_dumps.fresh_dump_folder(tmp_path, ["transformer"])
+    modules = [hlofast.load(path) for path in tmp_path.glob("*.hlo.pb")]
+    assert any(hlofast.parse(module.text).to_string() != module.to_string() for module in modules)
+    for module in modules:
+        assert pickle.loads(pickle.dumps(module)).to_string() == module.to_string()
 
 
 def test_threads_share_one_module():

@@ -281,8 +281,15 @@ impl Module {
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyTuple>> {
-        let state =
-            (PICKLE_VERSION, PyBytes::new(py, self.document.source.given()), self.path(), self.position);
+        let module = &self.document.module;
+        let proto_order = module.is_from_proto.then(|| module.held.iter().map(|id| id.0).collect::<Vec<_>>());
+        let state = (
+            PICKLE_VERSION,
+            PyBytes::new(py, self.document.source.given()),
+            self.path(),
+            self.position,
+            proto_order,
+        );
         (py.import("hlofast._core")?.getattr("_unpickle")?, state).into_pyobject(py)
     }
 }

@@ -9,11 +9,13 @@ use super::module::Module;
 use super::shape::Shape;
 use crate::document::Document;
 use crate::error::Result;
+use crate::ir::InstructionId;
 use crate::parser::{self, Options, Parsed};
 use crate::python::text::{parse_error, source_of};
 use crate::source::Source;
 
-/// A pickle holds this number, the text, the path, and which of the text's modules it is.
+/// A pickle holds this number, the text, the path, which of the text's modules it is and, for a module from
+/// a proto, the order in which XLA holds its instructions.
 pub const PICKLE_VERSION: u32 = 1;
 
 /// Runs a parser over checked and unwrapped text.
@@ -105,24 +107,37 @@ pub fn parse_shape(text: &Bound<'_, PyAny>) -> PyResult<Shape> {
 
 /// Stored pickles call this by name, so it must stay.
 #[pyfunction]
-#[pyo3(name = "_unpickle")]
+#[pyo3(name = "_unpickle", signature = (version, text, path, position, proto_order = None))]
 pub fn unpickle(
     version: u32,
     text: &Bound<'_, PyAny>,
     path: Option<String>,
     position: Option<usize>,
+    proto_order: Option<Vec<u32>>,
 ) -> PyResult<Module> {
     if version != PICKLE_VERSION {
         return Err(PyValueError::new_err(format!(
             "this module was pickled in format {version}, by a newer hlofast"
         )));
     }
-    let (source, all) = read(text, path.as_deref(), |text| match position {
+    let (source, mut all) = read(text, path.as_deref(), |text| match position {
         Some(_) => parser::parse_all(text, Options::default()),
         None => parser::parse(text, Options::default()).map(|parsed| vec![parsed]),
     })?;
-    several(source, all, path)
-        .into_iter()
-        .nth(position.unwrap_or(0))
-        .ok_or_else(|| PyValueError::new_err("the pickle is damaged"))
+    let damaged = || PyValueError::new_err("the pickle is damaged");
+    if let Some(order) = proto_order {
+        let module = &mut all[0].module;
+        let is_reordering = |id| {
+            let mut part = order[module[id].instructions.range()].to_vec();
+            part.sort_unstable();
+            part.into_iter().map(InstructionId).eq(module.body(id))
+        };
+        if !(order.is_empty()
+            || order.len() == module.instructions.len() && module.computation_ids().all(is_reordering))
+        {
+            return Err(damaged());
+        }
+        (module.is_from_proto, module.held) = (true, order.into_iter().map(InstructionId).collect());
+    }
+    several(source, all, path).into_iter().nth(position.unwrap_or(0)).ok_or_else(damaged)
 }
