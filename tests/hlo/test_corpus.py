@@ -50,7 +50,7 @@ def test_a_dump_folder_with_tuple_sugar(tmp_path):
 
 @pytest.mark.parametrize("name", needs.shared_files("corpus/small/**/*.hlo"))
 def test_small_files(name):
-    for text in re.split("// -----+", needs.shared(name).read_text()):
+    for text in re.split("(?m)^// -----$", needs.shared(name).read_text()):
         agreement.assert_agrees(text)
 
 

@@ -9,7 +9,7 @@ use super::module::Module;
 use super::shape::Shape;
 use crate::document::Document;
 use crate::error::Result;
-use crate::ir::InstructionId;
+use crate::ir::{ComputationId, InstructionId};
 use crate::parser::{self, Options, Parsed};
 use crate::python::text::{parse_error, source_of};
 use crate::source::Source;
@@ -127,7 +127,7 @@ pub fn unpickle(
     let damaged = || PyValueError::new_err("the pickle is damaged");
     if let Some(order) = proto_order {
         let module = &mut all[0].module;
-        let is_reordering = |id| {
+        let is_reordering = |id: ComputationId| {
             let mut part = order[module[id].instructions.range()].to_vec();
             part.sort_unstable();
             part.into_iter().map(InstructionId).eq(module.body(id))
