@@ -8,7 +8,7 @@ pub const BOM: &[u8] = b"\xef\xbb\xbf";
 pub fn blank(text: &[u8], is_header: fn(&[u8]) -> bool) -> Option<Vec<u8>> {
     let trimmed = text.trim_ascii();
     let last_line = &trimmed[memchr::memrchr(b'\n', trimmed).map_or(0, |at| at + 1)..];
-    if is_header(trimmed) && !is_fence(last_line) && log_prefix(last_line).is_none() {
+    if is_header(past_comments(trimmed)) && !is_fence(last_line) && log_prefix(last_line).is_none() {
         return None;
     }
     let mut copy = text.to_vec();
@@ -21,6 +21,19 @@ pub fn blank(text: &[u8], is_header: fn(&[u8]) -> bool) -> Option<Vec<u8>> {
     blank_outside_fences(&mut copy, &lines, is_header);
     blank_above_header(&mut copy, &lines, is_header);
     (copy != text).then_some(copy)
+}
+
+/// A licence above the header is no wrapping, and must not cost a copy of the text.
+fn past_comments(mut text: &[u8]) -> &[u8] {
+    loop {
+        let closing: &[u8] = match text {
+            [b'/', b'/', ..] => b"\n",
+            [b'/', b'*', ..] => b"*/",
+            _ => return text,
+        };
+        let Some(end) = memchr::memmem::find(&text[2..], closing) else { return text };
+        text = text[2 + end + closing.len()..].trim_ascii_start();
+    }
 }
 
 fn line_ranges(text: &[u8]) -> Vec<Range<usize>> {
@@ -158,6 +171,14 @@ mod tests {
         let log = "I0305 09:10:11.1 7 a.cc:1] start\nI0305 09:10:11.1 7 b.cc:2] got: HloModule m\n\
                    W0305 09:10:11.1 8 c.cc:3] noise\nI0305 09:10:11.1 7 b.cc:2] body\n";
         assert_eq!(words(log), "HloModule m body");
+    }
+
+    #[test]
+    fn comments_above_the_header_cost_no_copy() {
+        assert_eq!(
+            super::blank(b"// a\n\n/* b */\nHloModule m", |line| line.starts_with(b"HloModule")),
+            None
+        );
     }
 
     #[test]
