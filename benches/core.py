@@ -113,7 +113,7 @@ def main():
     print("|---|" + "--:|" * 7)
     rows = {}
     for path in paths:
-        name = path.stem.removeprefix("hlo_")[:28]
+        name = path.stem[:28]
         rows[name] = measure(path.read_text()) + memory(path)
         show(name, rows[name])
     show("**Geometric mean**", [geometric_mean(column) for column in zip(*rows.values(), strict=True)])

@@ -22,7 +22,7 @@ class ParseError(ValueError):
     def __str__(self) -> str:
         file = f"{self.path}: " if self.path else ""
         place = f"was parsing {self.line}:{self.column}: " if self.line else ""
-        excerpt = f"\n{self.excerpt}" if self.excerpt else ""
+        excerpt = f"\n{self.excerpt}" if self.excerpt.strip(" \n^") else ""
         return f"{file}{place}error: {self.message}{excerpt}"
 
 
