@@ -8,7 +8,7 @@ from hlofast._core import Instruction, Module, Shape
 from hlofast._values import Frame
 from hlofast.analysis._origins import Origins
 from hlofast.analysis._walk import Visit, computation_runs
-from hlofast.sharding._groups import COLLECTIVES, group_size_under
+from hlofast.sharding._groups import COLLECTIVES, group_size
 
 _OPCODES = COLLECTIVES | {f"{opcode}-start" for opcode in COLLECTIVES} | {"recv"}
 # Where the result stands in a tuple that also holds operands or context.
@@ -40,7 +40,7 @@ def collectives(module: Module) -> list[Collective]:
 
     An async pair is one row, at its start; a send and recv between devices is one, at the recv.
     """
-    reached, header = computation_runs(module), module.attrs
+    reached = computation_runs(module)
     rows, origins = [], Origins()
     for instruction in module.find(opcode=_OPCODES):
         if instruction.attrs.get("is_host_transfer"):
@@ -50,7 +50,7 @@ def collectives(module: Module) -> list[Collective]:
             shape = shape.tuple_shapes[_RESULT_INDEX[opcode]]
         for place in _places(instruction):
             if runs := reached.get(place.computation):
-                size = 2 if opcode == "recv" else group_size_under(header, instruction)
+                size = 2 if opcode == "recv" else group_size(instruction)
                 rows.append(
                     Collective(
                         place,

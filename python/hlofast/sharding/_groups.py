@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Collection
+from typing import TYPE_CHECKING
 
 from hlofast.sharding import _devices
 from hlofast.sharding._faults import ShardingError
@@ -27,7 +27,7 @@ def replica_groups(instruction: Instruction) -> list[list[int]]:
     The ids in the text count replicas, partitions or devices, depending on the instruction. Here a
     device is always `replica * num_partitions + partition`, with the counts of the module's header.
     """
-    collective = _Collective(instruction, instruction.module.attrs)
+    collective = _Collective(instruction)
     replicas, partitions = collective.replicas, collective.partitions
     size = collective.size_as_written()
     if size is None:
@@ -50,22 +50,18 @@ def replica_groups(instruction: Instruction) -> list[list[int]]:
 
 def group_size(instruction: Instruction) -> int | None:
     """How many devices the largest group has, without listing them; None if the module does not say."""
-    return group_size_under(instruction.module.attrs, instruction)
-
-
-def group_size_under(header: Mapping[str, Any], instruction: Instruction) -> int | None:
-    collective = _Collective(instruction, header)
+    collective = _Collective(instruction)
     size = collective.size_as_written()
     return size and size * (collective.partitions if collective.counts == "whole replicas" else 1)
 
 
 class _Collective:
-    def __init__(self, instruction: Instruction, header: Mapping[str, Any]) -> None:
+    def __init__(self, instruction: Instruction) -> None:
         self.kind = collective_kind(instruction)
         if self.kind not in COLLECTIVES:
             raise ShardingError(f"{instruction.name} is a {instruction.opcode}, which has no replica groups")
         self.instruction = instruction.async_wrapped or instruction
-        attrs = self.instruction.attrs
+        attrs, header = self.instruction.attrs, instruction.module.attrs
         self.replicas = max(int(header.get("replica_count", 1)), 1)
         self.partitions = max(int(header.get("num_partitions", 1)), 1)
         self.groups: Collection[tuple[int, ...]] = attrs.get(
