@@ -7,7 +7,7 @@ import os
 import pytest
 
 import hlofast
-from hlofast import _files
+from hlofast._system import files
 from support import jax_dumps, needs
 
 TEXT = b"HloModule m\nENTRY e { ROOT p = f32[2] parameter(0) }\n"
@@ -43,7 +43,7 @@ def test_a_damaged_archive_is_a_parse_error_with_its_path(tmp_path, packing, dam
 
 
 def test_an_archive_is_refused_as_soon_as_it_passes_the_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(_files, "MAX_BYTES", len(TEXT) + 1000)
+    monkeypatch.setattr(files, "MAX_BYTES", len(TEXT) + 1000)
     path = tmp_path / "m.hlo.gz"
     path.write_bytes(gzip.compress(TEXT + b" " * 1000))
     assert hlofast.load(path).name == "m"
@@ -79,7 +79,7 @@ def test_urls_are_read_through_fsspec():
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     path = tmp_path / "out.hlo"
     path.write_bytes(b"old")
-    with pytest.raises(KeyboardInterrupt), _files.replacing(path) as stream:
+    with pytest.raises(KeyboardInterrupt), files.replacing(path) as stream:
         stream.write(b"half")
         raise KeyboardInterrupt
     assert [(each, each.read_bytes()) for each in tmp_path.iterdir()] == [(path, b"old")]
@@ -89,8 +89,8 @@ def test_a_write_keeps_links_and_permissions_and_compresses_by_suffix(tmp_path):
     target, link = tmp_path / "target.gz", tmp_path / "link.gz"
     target.touch(0o600)
     link.symlink_to(target)
-    _files.write(link, TEXT)
+    files.write(link, TEXT)
     assert link.is_symlink()
     assert (gzip.decompress(target.read_bytes()), target.stat().st_mode & 0o777) == (TEXT, 0o600)
     with pytest.raises(FileNotFoundError, match=r"missing/out\.hlo"):
-        _files.write(tmp_path / "missing/out.hlo", TEXT)
+        files.write(tmp_path / "missing/out.hlo", TEXT)

@@ -4,7 +4,7 @@ import ast
 
 import pytest
 
-from hlofast._opcodes import ROWS
+from hlofast._model.opcodes import ROWS
 from hlofast.symbolic._inference.rules import BY_SHAPE_RULE, NEEDS_NO_RULE
 from support import needs
 
@@ -69,7 +69,7 @@ def test_no_python_file_holds_a_set_of_opcodes():
         for path in PACKAGE.rglob("*.py")
         for place in opcode_sets(path.read_text())
     }
-    assert found == NOT_SETS_OF_OPCODES, "ask hlofast._opcodes.with_trait, and add a trait if none fits"
+    assert found == NOT_SETS_OF_OPCODES, "ask hlofast._model.opcodes.with_trait, and add a trait if none fits"
 
 
 def test_every_shape_rule_has_a_symbolic_rule_or_says_why_not():

@@ -1,4 +1,4 @@
-"""No package imports another's private modules or names. Private modules at the top are for all."""
+"""No package imports another's private modules or names."""
 
 import ast
 

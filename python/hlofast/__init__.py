@@ -21,11 +21,11 @@ from hlofast._errors import CutShortWarning, ParseError, UnknownSyntaxWarning
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hlofast import analysis, compat, edit, printing, profile, report, sharding, stablehlo, symbolic
-    from hlofast._jax import from_jax
     from hlofast._values import Diagnostic, Frame, Layout, Metadata
     from hlofast.bulk import load_many, map
     from hlofast.dumps import DumpFolder
     from hlofast.io import load
+    from hlofast.opening.jax_objects import from_jax
     from hlofast.printing import PrintOptions
     from hlofast.profile import load_profile
 
@@ -75,7 +75,7 @@ _HOMES = {
     "Layout": "_values",
     "Metadata": "_values",
     "PrintOptions": "printing",
-    "from_jax": "_jax",
+    "from_jax": "opening.jax_objects",
     "load": "io",
     "load_many": "bulk",
     "load_profile": "profile",

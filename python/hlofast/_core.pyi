@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from re import Pattern
 from typing import Any, TypeAlias, final, overload
 
-from hlofast._columns import Columns
 from hlofast._errors import ParseError
+from hlofast._model.columns import Columns
 from hlofast._values import Diagnostic, Frame, Layout, Metadata
 from hlofast.compat import HloOpcode, HloPrintOptions, OpSharding, PrimitiveType
 from hlofast.edit import Editor

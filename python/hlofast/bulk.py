@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal, TypeVar, overload
 
-from hlofast import _pools
 from hlofast._core import Module
 from hlofast._errors import ParseError
+from hlofast._system import pools
 from hlofast.dumps import DumpFolder
 from hlofast.io import load
 
@@ -89,7 +89,7 @@ def map(  # type: ignore[misc]
         raise ValueError("give either processes=True or an executor")
     files = DumpFolder(paths) if isinstance(paths, str | os.PathLike) else paths
     count = min(workers or _cores(), _MAX_WORKERS)
-    pool = nullcontext(executor) if executor else (_pools.processes if processes else _pools.threads)(count)
+    pool = nullcontext(executor) if executor else (pools.processes if processes else pools.threads)(count)
     bar = (
         _progress_bar(files) if (sys.stderr.isatty() if progress is None else progress) else nullcontext(None)
     )

@@ -9,11 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import overload
 
-from hlofast import _files, _formats, _paths, _side_files, _stage_names
 from hlofast._core import Module
 from hlofast._errors import ParseError
-from hlofast._stage_names import Phase, StageName
+from hlofast._system import files as _files
+from hlofast._system import paths
 from hlofast.io import load
+from hlofast.opening import formats, side_files, stage_names
+from hlofast.opening.stage_names import Phase, StageName
 
 __all__ = ["DumpFolder", "Stage"]
 
@@ -21,11 +23,11 @@ __all__ = ["DumpFolder", "Stage"]
 _FORMATS = [
     kind + packing
     for kind in (".hlo.txt", ".txt", ".hlo", ".hlo.pb", ".pb", ".mlir")
-    for packing in ("", *_paths.COMPRESSIONS)
+    for packing in ("", *paths.COMPRESSIONS)
 ]
 # The forms in which XLA can be told to dump a module, and which we cannot read.
 _UNREADABLE = {
-    ".riegeli": _formats.RIEGELI,
+    ".riegeli": formats.RIEGELI,
     ".hlo.pbtxt": "a text proto; dump with --xla_dump_hlo_as_text or --xla_dump_hlo_as_proto",
     "_compile.mlirbc": "MLIR bytecode; print it as text with stablehlo-opt",
 }
@@ -56,7 +58,7 @@ class Stage:
         """The module, with XLA's buffer assignment if the folder has one for this stage."""
         module = load(self.path, strict)
         if "after_optimization" in self.name:
-            _side_files.keep_assignment(module, os.fspath(self.path))
+            side_files.keep_assignment(module, os.fspath(self.path))
         return module
 
     def __fspath__(self) -> str:
@@ -80,7 +82,7 @@ class DumpFolder(Sequence[Stage]):
         self._stages = _stages(files)
         if not self._stages and not recursive:
             below = _files.list_files(self.path, _SUBFOLDER_DEPTH)
-            files |= {name: path for name, path in below.items() if _stage_names.is_in_own_folder(name)}
+            files |= {name: path for name, path in below.items() if stage_names.is_in_own_folder(name)}
             self._stages = _stages(files)
         self.unreadable = {
             name: reason
@@ -132,16 +134,16 @@ def _stages(files: dict[str, Path | str]) -> list[Stage]:
         folder, slash, name = stem.rpartition("/")
         if suffix.startswith(".mlir"):
             # XLA's emitters write MLIR too, which is no module.
-            if lowered := _stage_names.JAX_IR.fullmatch(name):
+            if lowered := stage_names.JAX_IR.fullmatch(name):
                 label = folder + slash + name.removesuffix(f"_{lowered['stage']}")
                 others.setdefault(
                     stem, Stage(path, label, lowered["name"], int(lowered["id"]), lowered["stage"])
                 )
         elif suffix.startswith(".pb") and "snapshot" not in name:
             continue
-        elif prefix := _stage_names.PREFIX.fullmatch(name):
+        elif prefix := stage_names.PREFIX.fullmatch(name):
             members = modules.setdefault((folder + slash, int(prefix["id"]), prefix["module"]), {})
-            parts = _stage_names.read(prefix["rest"])
+            parts = stage_names.read(prefix["rest"])
             if stem not in members and parts and _is_stage(parts, path, suffix):
                 members[stem] = parts, path
         elif stem not in others and (
@@ -159,7 +161,7 @@ def _in_order(label: str, number: int, members: list[tuple[StageName, Path | str
     # XLA leaves the module's name out of a file name that would be too long.
     known_name = next((parts.module_name for parts, _ in reversed(members) if parts.module_name), "")
     keyed = []
-    for (parts, path), place in zip(members, _stage_names.places([m[0] for m in members]), strict=True):
+    for (parts, path), place in zip(members, stage_names.places([m[0] for m in members]), strict=True):
         name = parts.module_name or known_name
         keyed.append(
             ((name, place), Stage(path, f"{label}.{name}".removesuffix("."), name, number, *parts[2:]))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 
-from hlofast import _core, _reading
+from hlofast import _core
 from hlofast._errors import ParseError
-from hlofast._formats import Format
+from hlofast.opening import reading
+from hlofast.opening.formats import Format
 
 __all__ = ["load"]
 
@@ -21,24 +22,24 @@ def load(
     and attributes. Of several modules or functions, `module` picks one by its name or its place; in a
     profile, by its name or its program id.
     """
-    contents = _reading.read(os.fsdecode(path))
+    contents = reading.read(os.fsdecode(path))
     if contents.format is Format.PROFILE:
         return _from_profile(contents, strict, module)
-    found = _reading.modules(contents, strict, None if module is None else str(module))
+    found = reading.modules(contents, strict, None if module is None else str(module))
     if module is not None and contents.format is not Format.MLIR:
-        return _reading.chosen(found, module)
+        return reading.chosen(found, module)
     if len(found) > 1:
         message = (
-            f"this holds several modules; pick one with module=, or use parse_all: {_reading.listed(found)}"
+            f"this holds several modules; pick one with module=, or use parse_all: {reading.listed(found)}"
         )
         raise ParseError(message, path=contents.name)
     return found[0]
 
 
-def _from_profile(contents: _reading.Contents, strict: bool, module: str | int | None) -> _core.Module:
-    found = _reading.embedded(contents, None if module is None else str(module))
+def _from_profile(contents: reading.Contents, strict: bool, module: str | int | None) -> _core.Module:
+    found = reading.embedded(contents, None if module is None else str(module))
     if len(found) > 1:
-        names = _reading.listed_embedded(found)
+        names = reading.listed_embedded(found)
         message = f"this holds several modules; pick one with module=, or use load_profile: {names}"
         raise ParseError(message, path=contents.name)
     return found[0].load(contents, strict)

@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
 
-from hlofast import _files, _paths, bulk
+from hlofast import bulk
 from hlofast._core import Module, _columns
+from hlofast._system import files as _files
+from hlofast._system import paths as _paths
 from hlofast.dumps import DumpFolder, Stage
 
 __all__ = ["SCHEMA_VERSION", "to_arrow", "write_parquet"]
@@ -69,7 +71,7 @@ def _table(modules: list[_Buffers]) -> Any:
     schema = _schema(with_origin=False)
     import pyarrow as arrow
 
-    from hlofast import _arrow
+    from hlofast._model import arrow as _arrow
 
     pieces = {name: [buffers[name] for buffers in modules] for name in _CORE_COLUMNS}
     columns = {

@@ -11,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import hlofast
-from hlofast import _pools, analysis, bulk
+from hlofast import analysis, bulk
+from hlofast._system import pools
 
 NAMES = [f"m{i:02}" for i in range(12)]
 name_of = operator.attrgetter("name")
@@ -38,15 +39,15 @@ def test_results_keep_their_order_when_later_files_finish_first(paths):
 
 
 def test_a_streak_of_brief_work_moves_to_the_callers_thread_until_it_ends(paths, monkeypatch):
-    monkeypatch.setattr(_pools, "_BRIEF_STREAK", 2)
-    monkeypatch.setattr(_pools, "_BRIEF_SECONDS", float("inf"))
-    monkeypatch.setattr(_pools, "_BRIEF_CPU_SECONDS", float("inf"))
+    monkeypatch.setattr(pools, "_BRIEF_STREAK", 2)
+    monkeypatch.setattr(pools, "_BRIEF_SECONDS", float("inf"))
+    monkeypatch.setattr(pools, "_BRIEF_CPU_SECONDS", float("inf"))
 
     def is_on_callers_thread(module):
         if module.name == "m05":
             raise ValueError("a bad one")
         if module.name == "m08":
-            monkeypatch.setattr(_pools, "_BRIEF_CPU_SECONDS", 0)
+            monkeypatch.setattr(pools, "_BRIEF_CPU_SECONDS", 0)
         return threading.current_thread() is caller
 
     caller = threading.current_thread()

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-import hlofast
+from hlofast._system import files
 from support import needs
 from support.command import CHILD, run
 
@@ -82,7 +82,7 @@ def test_sigterm_leaves_no_draft(tmp_path):
 
 
 def test_running_out_of_memory_does_not_say_that_two_dumps_differ(monkeypatch):
-    monkeypatch.setattr(hlofast._files, "read", lambda path: bytes(1 << 62))
+    monkeypatch.setattr(files, "read", lambda path: bytes(1 << 62))
     assert run("diff", EXAMPLE, EXAMPLE) == (2, "", "hlofast: ran out of memory\n")
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import hlofast
-from hlofast import _opcodes
+from hlofast._model import opcodes
 from support import agreement, corpus, needs, oracle
 from support.modules import LINE, around
 
@@ -188,7 +188,7 @@ def test_every_opcode_is_held_against_jaxlib_somewhere():
     texts += [corpus.read_text(path) for path in corpus.dumps() if path.is_relative_to(corpus.OWN)]
     texts += map(corpus.read_text, corpus.cases("**/*.hlo"))
     tried = set(re.findall(r"([a-z][\w-]*)\(", "\n".join(texts)))
-    assert set(_opcodes.ROWS) - tried == RETIRED, "add a line to OPERATIONS for each"
+    assert set(opcodes.ROWS) - tried == RETIRED, "add a line to OPERATIONS for each"
 
 
 def test_every_opcode_of_jaxlib_is_known():

@@ -7,7 +7,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import pytest
 
 import hlofast
-from hlofast._cores import may_use_helper
+from hlofast._system.cores import may_use_helper
 
 COUNT = 60_000
 LINES = [f"  %v.{n} = f32[{n % 97 + 1}]{{0}} broadcast(%zero), dimensions={{}}" for n in range(COUNT)]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from hlofast import _core
 from hlofast._core import Instruction, Module, Shape
-from hlofast._labels import plain
+from hlofast._model.labels import plain
 
 if TYPE_CHECKING:
     from hlofast.sharding import Sharding

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from hlofast import _core
 from hlofast._core import Module
-from hlofast._provenance import scopes, source_line
+from hlofast._model.provenance import scopes, source_line
 from hlofast._values import Frame
 from hlofast.analysis import _products
 from hlofast.analysis._arguments import short_sharding

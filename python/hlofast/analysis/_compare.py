@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from hlofast import _core
 from hlofast._core import Instruction, Module
+from hlofast._model.notes import collecting_notes
 from hlofast.analysis._arguments import ArgumentChange, arguments, changed_arguments
 from hlofast.analysis._causes import Cause, Programs, changed_constraints, new_collectives
 from hlofast.analysis._collectives import Collective, collective_bytes_by, collectives
@@ -37,8 +37,7 @@ class _Run:
         self.module = module
         self.memory: Memory | None = None
         self.totals: dict[str, int | None] = {}
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
+        with collecting_notes() as caught:
             self.collectives: list[Collective] = collectives(module)
             for name, count in (("flops", flops), ("bytes_accessed", bytes_accessed)):
                 try:
@@ -51,7 +50,7 @@ class _Run:
                     self.memory = memory(module)
                 except ValueError as error:
                     notes.append(f"{label}: {error}")
-        notes += dict.fromkeys(f"{label}: {warning.message}" for warning in caught)
+        notes += dict.fromkeys(f"{label}: {note}" for note in caught)
 
     def shares(self, measure: str, key: Key) -> dict[str, int]:
         if measure == "peak_bytes":
@@ -61,7 +60,7 @@ class _Run:
             for name, size in collective_bytes_by(self.collectives, key).items():
                 found[name.removeprefix("~")] += size
             return found
-        with warnings.catch_warnings(action="ignore"):
+        with collecting_notes():
             split = flops_by if measure == "flops" else bytes_accessed_by
             return {} if self.totals[measure] is None else split(self.module, key)
 

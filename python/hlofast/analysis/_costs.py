@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections import Counter
 from typing import Literal
 
 from hlofast import _core
 from hlofast._core import Module
-from hlofast._provenance import check_depth, scope_of, scopes
+from hlofast._model.notes import Note, add_note
+from hlofast._model.provenance import check_depth, scope_of, scopes
 from hlofast.analysis import _left_out
 
 Key = Literal["scope", "op_name", "source", "opcode"]
@@ -73,11 +73,11 @@ def _counted(
     total, shares, assumed_loops, left_out = _core._costs(module, measure, bool(loops), key)
     if assumed_loops:
         message = f"loops of unknown length are counted as one trip: {_left_out.names(assumed_loops)}"
-        warnings.warn(message, UnknownTripCountWarning, stacklevel=3)
+        add_note(Note("unknown-trip-count", message), UnknownTripCountWarning)
     # An opaque custom call is common, and `uncounted_custom_calls` names those.
     unknown = {each: None for each in left_out if each.opcode != "custom-call"}
     unknown |= dict.fromkeys(_core._unknown_callers(module))
-    _left_out.warn("the work of what this version does not know", list(unknown), stacklevel=4)
+    _left_out.warn("the work of what this version does not know", list(unknown))
     return total, shares
 
 

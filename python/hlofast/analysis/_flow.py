@@ -6,8 +6,8 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from hlofast import _opcodes
 from hlofast._core import Computation, Instruction
+from hlofast._model import opcodes
 
 # A search is about the neighbourhood of one instruction, and gives up after this many places.
 _MAX_PLACES = 20_000
@@ -22,7 +22,7 @@ class Place(NamedTuple):
 
 
 def _has(instruction: Instruction, *traits: str) -> bool:
-    return not _opcodes.row_of(instruction.opcode).traits.isdisjoint(traits)
+    return not opcodes.row_of(instruction.opcode).traits.isdisjoint(traits)
 
 
 def _keeps_elements(instruction: Instruction) -> bool:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
-from hlofast import _core, _opcodes
+from hlofast import _core
 from hlofast._core import Instruction, Module
+from hlofast._model import opcodes
 from hlofast.analysis._origins import origin
 from hlofast.analysis._rows import growable
 from hlofast.analysis._traits import differences, traits_of
@@ -15,8 +16,8 @@ from hlofast.analysis._traits import differences, traits_of
 # A stage of a `DumpFolder`.
 Stage = Any
 
-_BOOKKEEPING = _opcodes.with_trait("BOOKKEEPING")
-_ASYNC_STARTS = _opcodes.with_trait("ASYNC_START")
+_BOOKKEEPING = opcodes.with_trait("BOOKKEEPING")
+_ASYNC_STARTS = opcodes.with_trait("ASYNC_START")
 
 
 @growable

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 
 from hlofast import _core
 from hlofast._core import Instruction, Module
+from hlofast._model.notes import Note, add_note
 
 _NAMED = 3
 
@@ -32,6 +32,8 @@ def names(instructions: Sequence[Instruction]) -> str:
     return ", ".join(each.name for each in instructions[:_NAMED]) + rest
 
 
-def warn(what: str, instructions: Sequence[Instruction], stacklevel: int = 3) -> None:
+def warn(what: str, instructions: Sequence[Instruction]) -> None:
     if instructions:
-        warnings.warn(f"left out {what}: {names(instructions)}", LeftOutWarning, stacklevel=stacklevel)
+        add_note(
+            Note("left-out", f"left out {what}: {names(instructions)}", is_left_out=True), LeftOutWarning
+        )

@@ -9,8 +9,8 @@ from typing import Any, Literal, NamedTuple
 
 from hlofast import _core
 from hlofast._core import Instruction, Module, Shape
-from hlofast._labels import family
-from hlofast._provenance import check_depth, scope_of, source_line
+from hlofast._model.labels import family
+from hlofast._model.provenance import check_depth, scope_of, source_line
 from hlofast._values import Frame
 from hlofast.analysis import _left_out
 from hlofast.analysis._rows import growable

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from hlofast import _opcodes
 from hlofast._core import Instruction
-from hlofast._provenance import scopes
+from hlofast._model import opcodes
+from hlofast._model.provenance import scopes
 
 _MAX_STEPS = 24
-_REPACKS = _opcodes.with_trait("REPACKS") - {"get-tuple-element"}
+_REPACKS = opcodes.with_trait("REPACKS") - {"get-tuple-element"}
 
 
 def input_types(product: Instruction) -> list[str]:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from hlofast import _core
 from hlofast._core import Module
-from hlofast._provenance import source_line
-from hlofast._text import shortened
+from hlofast._model.provenance import source_line
+from hlofast._system.text import shortened
 from hlofast.analysis._arguments import changed_arguments
 from hlofast.analysis._diff import diff
 from hlofast.dumps import Stage

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
-from hlofast import _core, _opcodes
+from hlofast import _core
 from hlofast._core import Instruction, Module, Shape
+from hlofast._model import opcodes
 from hlofast._values import Frame
 from hlofast.analysis import _flow
 from hlofast.analysis._collectives import Collective
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from hlofast.sharding import Sharding
 
 _MAX_FOUND = 64
-_CARRIES = _opcodes.with_trait("HANDS_ON", "BOOKKEEPING", "REPACKS", "ASYNC_UPDATE", "ASYNC_DONE")
+_CARRIES = opcodes.with_trait("HANDS_ON", "BOOKKEEPING", "REPACKS", "ASYNC_UPDATE", "ASYNC_DONE")
 
 
 class UsersSharding(NamedTuple):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from hlofast._labels import family
+from hlofast._model.labels import family
 from hlofast.analysis import ArgumentChange, Comparison, Share
 from hlofast.cli import _output
 from hlofast.cli._units import byte_size, flop_count, plural

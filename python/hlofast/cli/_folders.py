@@ -7,10 +7,11 @@ import os
 from itertools import groupby
 from pathlib import Path
 
-from hlofast import _files, _formats, _paths, _profile_files, _stage_names
-from hlofast._stage_names import Phase
+from hlofast._system import files, paths
 from hlofast.cli import _output
 from hlofast.dumps import DumpFolder, Stage
+from hlofast.opening import formats, profile_files, stage_names
+from hlofast.opening.stage_names import Phase
 
 
 class HoldsProfile(ValueError):
@@ -36,7 +37,7 @@ def chosen_stages(path: str, module: str | None, recursive: bool = False) -> lis
     for reason, names in groupby(folder.unreadable, folder.unreadable.get):
         first, *others = names
         _output.complain(f"left out {first}{f' and {len(others):,} more' if others else ''}: {reason}")
-    if not folder and (runs := _profile_files.runs_in(path)):
+    if not folder and (runs := profile_files.runs_in(path)):
         raise HoldsProfile(list(runs.values())[-1][0])
     if not folder:
         raise ValueError(f"{path} holds no HLO dumps")
@@ -47,12 +48,12 @@ def chosen_stages(path: str, module: str | None, recursive: bool = False) -> lis
 
 
 def is_profile(path: str) -> bool:
-    if _paths.is_url(path):
-        return _paths.split_compression(_paths.file_name(path))[0].endswith(_formats.PROFILE_SUFFIX)
+    if paths.is_url(path):
+        return paths.split_compression(paths.file_name(path))[0].endswith(formats.PROFILE_SUFFIX)
     # An archive is refused there, with the way to look into it.
     return (
         os.path.isfile(path)
-        and _formats.recognise(_files.read_start(path, 512), path) is _formats.Format.PROFILE
+        and formats.recognise(files.read_start(path, 512), path) is formats.Format.PROFILE
     )
 
 
@@ -63,7 +64,7 @@ def matching(stages: list[Stage], wanted: str) -> list[Stage]:
     # A GPU stage's name starts with its platform, as in sm_9.0a_gpu_after_optimizations.
     exact = [stage for stage in stages if stage.step is None and f"_{stage.name}".endswith(f"_{wanted}")]
     return exact or [
-        stage for stage in stages if _paths.file_name(wanted) in _paths.file_name(os.fspath(stage))
+        stage for stage in stages if paths.file_name(wanted) in paths.file_name(os.fspath(stage))
     ]
 
 
@@ -92,16 +93,16 @@ def one_stage(path: str, module: str | None, wanted: str | None) -> Stage:
 
 def unoptimised_beside(path: str) -> Stage | None:
     """The first stage of the module that a file of a dump folder belongs to."""
-    own, holder = _paths.split_chain(path)
+    own, holder = paths.split_chain(path)
     folder, name = os.path.split(own)
-    prefix = _stage_names.PREFIX.fullmatch(name)
+    prefix = stage_names.PREFIX.fullmatch(name)
     stages = DumpFolder((folder or ".") + holder) if prefix else ()
     related = (stage for stage in stages if prefix and f"{stage.module}.".startswith(f"{prefix['module']}."))
     return next((stage for stage in related if phase(stage) is Phase.UNOPTIMISED), None)
 
 
 def phase(stage: Stage) -> Phase | None:
-    name = _stage_names.read(stage.name)
+    name = stage_names.read(stage.name)
     return name and name.phase
 
 

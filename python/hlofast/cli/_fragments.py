@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 from hlofast._core import Computation, Instruction, Module, parse_fragment
 from hlofast._errors import ParseError
-from hlofast._reading import Contents
 from hlofast.cli import _output
 from hlofast.cli._units import plural
+from hlofast.opening.reading import Contents
 
 _GAP = re.compile(rb"^[ \t]*[\[(<]?(?:\.\.\.|\xe2\x80\xa6)", re.MULTILINE)
 _NAMED = 3
@@ -48,10 +48,10 @@ def read(contents: Contents, error: ParseError) -> Module:
 
 
 def read_listing(contents: Contents) -> Module:
-    from hlofast import _memory_listing
+    from hlofast.opening import memory_listing
 
     _output.complain(f"{contents.name} is an out-of-memory listing, which has only a module's largest arrays")
-    return _memory_listing.read(contents.data, contents.name)
+    return memory_listing.read(contents.data, contents.name)
 
 
 def _is_closed(computation: Computation) -> bool:

@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from hlofast._sharding_grid import Grid, ends
+from hlofast.printing.sharding_grid import Grid, ends
 from hlofast.sharding import Tiled
 
 _MAX_ROWS, _MAX_COLUMNS = 16, 8

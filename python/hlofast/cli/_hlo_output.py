@@ -6,8 +6,8 @@ import argparse
 import os
 import sys
 
-from hlofast import _files, _paths
-from hlofast._text import escape_controls_in_lines
+from hlofast._system import files, paths
+from hlofast._system.text import escape_controls_in_lines
 from hlofast.printing import highlight
 
 
@@ -32,11 +32,11 @@ def for_reading(text: str, arguments: argparse.Namespace) -> str:
 def write(text: bytes, arguments: argparse.Namespace) -> None:
     """Files and pipes get the exact bytes, since other programs will read them."""
     if arguments.output != "-":
-        if _paths.split_compression(arguments.output)[0].endswith((".pb", ".mlir")):
+        if paths.split_compression(arguments.output)[0].endswith((".pb", ".mlir")):
             raise ValueError(
                 f"{arguments.output}: this command writes HLO text, which that suffix would hide"
             )
-        _files.write(arguments.output, text)
+        files.write(arguments.output, text)
     elif sys.stdout.isatty() or arguments.color == "always":
         sys.stdout.write(for_reading(text.decode(errors="backslashreplace"), arguments))
     elif hasattr(sys.stdout, "buffer"):

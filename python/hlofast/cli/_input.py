@@ -6,11 +6,12 @@ import argparse
 import os
 from typing import TYPE_CHECKING, NamedTuple
 
-from hlofast import _files, _reading, _side_files
 from hlofast._core import Module
 from hlofast._errors import ParseError
-from hlofast._formats import Format
+from hlofast._system import files
 from hlofast.cli import _fragments, _output
+from hlofast.opening import reading, side_files
+from hlofast.opening.formats import Format
 
 if TYPE_CHECKING:
     from hlofast.stablehlo import Program
@@ -50,14 +51,14 @@ class Source(NamedTuple):
     """A file to read, and what to pick from it. For a folder, the file is the pick."""
 
     path: str
-    contents: _reading.Contents
+    contents: reading.Contents
     wanted: str | None
 
 
 def open_source(path: str, arguments: argparse.Namespace) -> Source:
     """For a folder, standard error is told which file is read."""
-    if path == "-" or not _files.is_folder(path):
-        return Source(path, _reading.read(path), arguments.module)
+    if path == "-" or not files.is_folder(path):
+        return Source(path, reading.read(path), arguments.module)
     from hlofast.cli import _folders
 
     try:
@@ -65,25 +66,25 @@ def open_source(path: str, arguments: argparse.Namespace) -> Source:
     except _folders.HoldsProfile as found:
         chosen, wanted = found.file, arguments.module
     _output.complain(f"reading {chosen}")
-    return Source(chosen, _reading.read(chosen), wanted)
+    return Source(chosen, reading.read(chosen), wanted)
 
 
 def modules_in(source: Source, strict: bool = False) -> list[Module]:
     """All the modules of a file or, with `-m`, one. What is only a part of a module is read with a note."""
     _, contents, wanted = source
     if contents.format is Format.MLIR:
-        return [_lowered(_reading.program(contents, strict), wanted)]
+        return [_lowered(reading.program(contents, strict), wanted)]
     if contents.format is Format.MEMORY_LISTING:
         return [_fragments.read_listing(contents)]
     if contents.format is Format.PROFILE:
-        return _reading.modules(contents, strict, wanted)
+        return reading.modules(contents, strict, wanted)
     try:
-        found = _reading.modules(contents, strict)
+        found = reading.modules(contents, strict)
     except ParseError as error:
         if contents.format is not Format.HLO:
             raise
         return [_fragments.read(contents, error)]
-    return [_reading.chosen(found, wanted)] if wanted is not None and len(found) > 1 else found
+    return [reading.chosen(found, wanted)] if wanted is not None and len(found) > 1 else found
 
 
 def _lowered(program: Program, wanted: str | None) -> Module:
@@ -107,22 +108,22 @@ def read_module(
 def module_in(source: Source, *, with_assignment: bool = False) -> Module:
     module = _largest(source)
     if with_assignment and source.path != "-":
-        _side_files.keep_assignment(module, source.path)
+        side_files.keep_assignment(module, source.path)
     return module
 
 
 def _largest(source: Source) -> Module:
     if source.contents.format is Format.PROFILE:
-        held = _reading.embedded(source.contents, source.wanted)
+        held = reading.embedded(source.contents, source.wanted)
         largest = max(held, key=lambda each: each.size)
         if len(held) > 1:
-            names = _reading.listed_embedded(held)
+            names = reading.listed_embedded(held)
             _output.complain(f"reading {largest.name}, the largest; -m picks among {names}")
         return largest.load(source.contents, False)
     found = modules_in(source)
     module = max(found, key=lambda each: each.text_bytes)
     if len(found) > 1:
-        _output.complain(f"reading {module.name}, the largest; -m picks among {_reading.listed(found)}")
+        _output.complain(f"reading {module.name}, the largest; -m picks among {reading.listed(found)}")
     return module
 
 
@@ -130,7 +131,7 @@ def read_unlowered(arguments: argparse.Namespace) -> Module | Program:
     """Like `read_module`, but StableHLO stays StableHLO unless a function of it is picked."""
     source = open_source(arguments.file, arguments)
     if source.contents.format is Format.MLIR and source.wanted is None:
-        program = _reading.program(source.contents, False)
+        program = reading.program(source.contents, False)
         return program if len(program.entries) < 2 else _lowered(program, None)
     module = _largest(source)
     if module.is_fragment:

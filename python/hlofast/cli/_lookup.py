@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from hlofast._core import Computation, Instruction, Module
-from hlofast._names import find_named
+from hlofast._model.names import find_named
 
 
 def add_name(parser: argparse.ArgumentParser, default: str | None = None) -> None:

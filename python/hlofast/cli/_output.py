@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from hlofast._core import Instruction, Shape
-from hlofast._provenance import scopes
-from hlofast._text import escape_controls as escape_controls
-from hlofast._text import escape_controls_in_lines
-from hlofast._text import shortened as shortened
+from hlofast._model.provenance import scopes
+from hlofast._system.text import escape_controls as escape_controls
+from hlofast._system.text import escape_controls_in_lines
+from hlofast._system.text import shortened as shortened
 
 # Exit codes: the command answered; its answer is "no" or "they differ"; it could not answer.
 OK, NEGATIVE, FAILED = 0, 1, 2

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from hlofast import _core, analysis, sharding
 from hlofast._core import Instruction, Module
-from hlofast._provenance import source_line
+from hlofast._model.provenance import source_line
 from hlofast.analysis import Collective, Origin, Part, Reason, UsersSharding
 from hlofast.cli import _input, _lookup, _output
 from hlofast.cli._units import byte_size, plural

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from hlofast import _core, _files, printing
+from hlofast import _core, printing
+from hlofast._system import files
 from hlofast.compat._options import HloPrintOptions
 
 
@@ -32,6 +33,6 @@ def render_html(module: _core.HloModule, name: str, filename: str) -> None:
         f"<details><summary>Graphviz</summary><pre>{escape(printing.to_dot(computation))}</pre></details>\n"
     )
     try:
-        _files.write(f"{filename}.html", page.encode())
+        files.write(f"{filename}.html", page.encode())
     except OSError as error:
         raise RuntimeError(str(error)) from error

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hlofast._core import Instruction
-from hlofast._opcodes import with_trait
+from hlofast._model.opcodes import with_trait
 
 _CONTINUED = with_trait("ASYNC_START", "ASYNC_UPDATE")
 _CONTINUING = with_trait("ASYNC_UPDATE", "ASYNC_DONE")

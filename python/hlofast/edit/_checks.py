@@ -8,7 +8,8 @@ from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from hlofast import _core, _spelling
+from hlofast import _core
+from hlofast._model import spelling
 from hlofast.edit._faults import EditError
 from hlofast.edit._targets import AnyComputation, AnyInstruction
 from hlofast.sharding import Sharding
@@ -26,7 +27,7 @@ _RESERVED = re.compile(
 @lru_cache(maxsize=256)
 def checked_word(word: str) -> str:
     try:
-        return _spelling.word(word)
+        return spelling.word(word)
     except ValueError as error:
         raise EditError(str(error)) from None
 
@@ -41,20 +42,20 @@ def spelled(key: str, value: Any, name_of: NameOf) -> str:
     """The text of an attribute's value. A `str` is HLO text already, unless the attribute holds a string."""
     if key == "backend_config":
         is_text = isinstance(value, str | bytes)
-        return _spelling.string_or_dictionary(
+        return spelling.string_or_dictionary(
             value if is_text else json.dumps(value, separators=(",", ":"), default=dict)
         )
     if _core._is_string_attribute(key):
-        return _spelling.quoted(value)
+        return spelling.quoted(value)
     if key == "metadata" and isinstance(value, Mapping):
-        return _spelling.metadata({checked_word(name): each for name, each in value.items()})
+        return spelling.metadata({checked_word(name): each for name, each in value.items()})
 
     def view_or_sharding(other: Any) -> str:
         if isinstance(other, AnyInstruction | AnyComputation):
             return f"%{name_of(other)}"
-        return str(other) if isinstance(other, Sharding) else _spelling.refuse(other)
+        return str(other) if isinstance(other, Sharding) else spelling.refuse(other)
 
-    text = value.strip() if isinstance(value, str) else _spelling.attribute(key, value, view_or_sharding)
+    text = value.strip() if isinstance(value, str) else spelling.attribute(key, value, view_or_sharding)
     if not _core._is_one_value(key, text):
         raise EditError(f"{text!r} is not one HLO value, as {key}= needs")
     return text

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hlofast import _spelling
 from hlofast._core import Shape, parse_shape
 from hlofast._errors import ParseError
+from hlofast._model import spelling
 from hlofast.edit._checks import checked_word, spelled
 from hlofast.edit._faults import EditError
 from hlofast.edit._targets import AnyComputation, AnyInstruction, Target, Targets
@@ -44,7 +44,7 @@ class Composition:
 
     def _attribute(self, key: str, value: Any) -> str:
         if key == "frontend_attributes":
-            return f", {key}={_spelling.frontend_attributes(value)}"
+            return f", {key}={spelling.frontend_attributes(value)}"
         return f", {key}={spelled(key, value, self._name_of)}"
 
     def _instruction(self, target: Target) -> str:

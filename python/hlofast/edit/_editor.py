@@ -10,7 +10,7 @@ from typing import Any, Self
 from hlofast import _core
 from hlofast import sharding as shardings
 from hlofast._core import Module, Shape
-from hlofast._spelling import WORD, string_or_dictionary
+from hlofast._model.spelling import WORD, string_or_dictionary
 from hlofast.edit import _shardy
 from hlofast.edit._checks import checked_name, checked_word, spelled
 from hlofast.edit._composing import Composition

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections import deque
 
-from hlofast import _spelling
 from hlofast._core import Computation, Instruction, Module, _extracted, parse
-from hlofast._names import find_named
+from hlofast._model import spelling
+from hlofast._model.names import find_named
 from hlofast.edit import _shardy
 from hlofast.edit._chains import last_step, previous_step
 from hlofast.printing import PrintOptions
@@ -82,7 +82,7 @@ def _parameter_attributes(source: Instruction) -> str:
     text = "" if source.sharding is None else f", sharding={source.sharding}"
     if twin := source.frontend_attributes.get(_shardy.TWIN):
         entries = {_shardy.TWIN: _shardy.for_parameter(twin, source.shape)}
-        text += f", frontend_attributes={_spelling.frontend_attributes(entries)}"
+        text += f", frontend_attributes={spelling.frontend_attributes(entries)}"
     return text
 
 
@@ -95,4 +95,4 @@ def _header(module: Module) -> str:
         for key, value in attrs.get("frontend_attributes", {}).items()
         if key == _shardy.MESHES or not key.startswith("xla.sdy.")
     }
-    return ", ".join((*parts, f"frontend_attributes={_spelling.frontend_attributes(entries)}"))
+    return ", ".join((*parts, f"frontend_attributes={spelling.frontend_attributes(entries)}"))

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from hlofast._core import Module, _tidied, parse
-from hlofast._errors import ParseError, UnknownSyntaxWarning
+from hlofast._errors import ParseError
+from hlofast._model.notes import collecting_notes
 from hlofast.edit._checks import check_is_module
 from hlofast.edit._faults import EditError
 from hlofast.edit._shrinking import COARSE_STEPS, FINE_STEPS, Choices, weight
@@ -105,8 +105,8 @@ class _Search:
 
     def _accepts(self, name: str, choices: Choices, chosen: list[int]) -> bool:
         try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", UnknownSyntaxWarning)
+            # The original has already told of any unknown syntax.
+            with collecting_notes():
                 text = choices.make(sorted(chosen))
                 candidate = parse(text)
         except (EditError, ParseError):

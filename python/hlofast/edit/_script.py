@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from hlofast._core import Instruction, Module, _elided_constants
-from hlofast._opcodes import with_trait
+from hlofast._model.opcodes import with_trait
 from hlofast.edit._checks import check_is_module
 from hlofast.edit._faults import EditError
 from hlofast.edit._portable import portable

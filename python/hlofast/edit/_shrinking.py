@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from hlofast._core import Computation, Instruction, Module, Shape, _cut_to, _tidied, parse
-from hlofast._opcodes import row_of, with_trait
+from hlofast._model.opcodes import row_of, with_trait
 from hlofast.edit._chains import previous_step
 from hlofast.edit._editor import Editor
 from hlofast.edit._faults import EditError

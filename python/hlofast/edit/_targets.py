@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from hlofast._core import Computation, Instruction, Module, Shape, _Graph
-from hlofast._names import find_named
+from hlofast._model.names import find_named
 from hlofast.edit._faults import EditError
 
 

@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator
 from textwrap import wrap
 
 from hlofast._core import Computation, Instruction, Module, Shape, _origin
-from hlofast._opcodes import row_of
-from hlofast._provenance import source_line
-from hlofast._text import escape_controls, shortened
+from hlofast._model.opcodes import row_of
+from hlofast._model.provenance import source_line
+from hlofast._system.text import escape_controls, shortened
 
 _LABEL_WIDTH = 56
 _STYLE = (

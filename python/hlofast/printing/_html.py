@@ -7,7 +7,7 @@ from html import escape
 from textwrap import dedent
 
 from hlofast._core import Computation, Instruction, Module
-from hlofast._text import escape_controls, escape_controls_in_lines, shortened
+from hlofast._system.text import escape_controls, escape_controls_in_lines, shortened
 from hlofast.printing._syntax import painted
 
 _FIRST_LINES, _LAST_LINES, _LINE_WIDTH = 20, 6, 300

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hlofast._core import Computation, Instruction, Module
-from hlofast._text import escape_controls_in_lines
+from hlofast._system.text import escape_controls_in_lines
 from hlofast.printing._options import PrintOptions
 from hlofast.printing._syntax import painted
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Literal, get_args
 
-from hlofast._provenance import check_depth, scope_of
-from hlofast._text import shortened
+from hlofast._model.provenance import check_depth, scope_of
+from hlofast._system.text import shortened
 from hlofast.profile._rows import Group, Op, per_second
 
 Key = Literal["instruction", "kind", "scope", "source", "module"]

@@ -7,9 +7,12 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from hlofast import _core, _files, _formats, _paths, _profile_files
+from hlofast import _core
 from hlofast._core import Instruction, Module
 from hlofast._errors import ParseError
+from hlofast._system import files as _files
+from hlofast._system import paths as _paths
+from hlofast.opening import formats, profile_files
 from hlofast.profile import _notes
 from hlofast.profile._modules import Dump, Finder, Recorded
 from hlofast.profile._profile import Profile, Program
@@ -97,7 +100,7 @@ def load_profile(
 def _files_of(path: str, notes: list[str]) -> list[str]:
     if path == "-" or not _files.is_folder(path):
         return [path]
-    runs = _profile_files.runs_in(path)
+    runs = profile_files.runs_in(path)
     if not runs:
         raise ValueError(f"{_paths.shown(path)} holds no .xplane.pb file")
     *older, newest = runs
@@ -112,11 +115,11 @@ def _files_of(path: str, notes: list[str]) -> list[str]:
 def _add(trace: _core._Trace, file: str) -> None:
     """A function of its own, so that the file's bytes are freed before the next are read."""
     data, name = _files.read(file), _paths.shown(file)
-    kind = _formats.recognise(data, name)
-    if kind is not _formats.Format.PROFILE:
+    kind = formats.recognise(data, name)
+    if kind is not formats.Format.PROFILE:
         what = "the file is empty" if not data else "this is not a profile"
         raise ParseError(f"{what}; expected the .xplane.pb that jax.profiler.trace writes", path=name)
-    trace.add(data, _paths.file_name(name).partition(_formats.PROFILE_SUFFIX)[0], name)
+    trace.add(data, _paths.file_name(name).partition(formats.PROFILE_SUFFIX)[0], name)
 
 
 def _device_names(devices: list[Any], host_count: int) -> list[str]:

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import NamedTuple, TypeAlias
 
-from hlofast import _core, _files, _reading, _stage_names
+from hlofast import _core
 from hlofast._core import Module
 from hlofast._errors import ParseError
+from hlofast._system import files
+from hlofast.opening import reading, stage_names
 
 Dump: TypeAlias = str | os.PathLike[str] | Module
 
@@ -42,16 +44,16 @@ def _candidates(dump: Dump) -> list[_Candidate]:
     if isinstance(dump, Module):
         return [loaded(dump)]
     path = os.fsdecode(dump)
-    if not _files.is_folder(path):
-        return list(map(loaded, _reading.modules(_reading.read(path), False)))
+    if not files.is_folder(path):
+        return list(map(loaded, reading.modules(reading.read(path), False)))
     from hlofast.dumps import DumpFolder
 
     found = []
     for stage in DumpFolder(path):
-        parts = _stage_names.read(stage.name)
+        parts = stage_names.read(stage.name)
         if not stage.name:
             found.append(_Candidate("", None, cache(stage.load)))
-        elif parts and parts.phase is _stage_names.Phase.OPTIMISED:
+        elif parts and parts.phase is stage_names.Phase.OPTIMISED:
             found.append(_Candidate(stage.module_name, stage.module_id, cache(stage.load)))
     if not found:
         raise ValueError(f"{path} holds no optimised HLO dumps")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from hlofast._text import shortened
+from hlofast._system.text import shortened
 from hlofast.profile._rows import Op, Reason, Step
 
 _NAMED = 3

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from hlofast import _files
 from hlofast._core import Module
+from hlofast._system import files
 from hlofast.profile._groups import Key, grouped
 from hlofast.profile._rows import Device, Group, Op, Step, Unattributed, slowest
 
@@ -99,7 +99,7 @@ class Profile:
 
     def to_arrow(self) -> Any:
         """The ops as a `pyarrow.Table`. This needs the `arrow` extra."""
-        arrow = _files.optional_import("pyarrow", "arrow")
+        arrow = files.optional_import("pyarrow", "arrow")
         columns = {
             name: arrow.array([getattr(op, name) for op in self.ops], getattr(arrow, kind)())
             for name, kind in _COLUMNS.items()

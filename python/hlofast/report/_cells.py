@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from hlofast._core import Instruction, Shape, _row
-from hlofast._labels import plain
-from hlofast._provenance import source_line
-from hlofast._text import shortened
+from hlofast._model.labels import plain
+from hlofast._model.provenance import source_line
+from hlofast._system.text import shortened
 from hlofast._values import Frame
 
 # JavaScript reads a larger integer as infinity.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from hlofast import _core, analysis, sharding
 from hlofast._core import Instruction, Module
-from hlofast._provenance import scopes, source_line
-from hlofast._sharding_grid import Grid, ends
+from hlofast._model.provenance import scopes, source_line
+from hlofast.printing.sharding_grid import Grid, ends
 from hlofast.report._page import Page
 from hlofast.report._times import Times
 

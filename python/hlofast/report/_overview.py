@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from hlofast import _core, _paths, analysis
+from hlofast import _core, analysis
 from hlofast._core import Module
+from hlofast._system import paths
 from hlofast.analysis import Collective, Memory
 from hlofast.report import _cells
 from hlofast.report._times import Times
@@ -33,7 +34,7 @@ def section(
     axes = analysis.collective_bytes_by(rows, "axis")
     return {
         "name": module.name,
-        "file": _paths.file_name(module.path or ""),
+        "file": paths.file_name(module.path or ""),
         "instructions": len(module.instructions),
         "isScheduled": bool(module.attrs.get("is_scheduled")),
         "memory": _memory(memory) if memory else None,
@@ -84,7 +85,7 @@ def _comparison(before: Module, after: Module) -> dict[str, object]:
         for change in found.changes[:_MAX_CHANGES]
     ]
     return {
-        "file": _paths.file_name(before.path or "") or before.name,
+        "file": paths.file_name(before.path or "") or before.name,
         "totals": {name: list(map(_cells.number, pair)) for name, pair in found.totals.items()},
         "causes": [cause.message + f", at {cause.source}" * bool(cause.source) for cause in found.causes],
         "arguments": [each._asdict() for each in found.arguments],

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-import warnings
 from html import escape
 
-from hlofast import _files, analysis
+from hlofast import analysis
 from hlofast._core import Module
+from hlofast._model.notes import collecting_notes
+from hlofast._system import files
 from hlofast.profile import Profile
 from hlofast.report import _code, _overview, _page, _schedule, _times
 
@@ -22,7 +23,7 @@ class Report:
         self.html = html
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        _files.write(path, self.html.encode())
+        files.write(path, self.html.encode())
 
     def _repr_html_(self) -> str:
         # In a frame of its own, the page's scripts and styles cannot touch the notebook.
@@ -41,8 +42,7 @@ def build(module: Module, *, profile: Profile | None = None, against: Module | N
     """
     page = _page.Page()
     # What an answer leaves out is said on the page, and so reaches whoever it is sent to.
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
+    with collecting_notes() as caught:
         try:
             memory, no_memory = analysis.memory(module), ""
         except ValueError as error:
@@ -53,6 +53,6 @@ def build(module: Module, *, profile: Profile | None = None, against: Module | N
         page.add("memory", _schedule.memory_section(memory) if memory else {"absent": no_memory})
         page.add("collectives", _schedule.collectives_section(rows, memory, times))
         overview = _overview.section(module, memory, rows, times, against)
-        notes = list(dict.fromkeys(str(warning.message) for warning in caught))
+    notes = [note.message for note in caught]
     page.add("overview", overview | {"noMemory": no_memory, "notes": notes + overview["notes"]})
     return Report(module.name, page.html(module.name))

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from math import prod
 
-from hlofast import _core, _spelling
+from hlofast import _core
+from hlofast._model import spelling
 from hlofast.sharding import _devices
 from hlofast.sharding._devices import DeviceOrder, Iota
 from hlofast.sharding._faults import ShardingError
@@ -21,7 +22,7 @@ class Axis:
     size: int | None = None
 
     def __str__(self) -> str:
-        name = _core._print_axis_name(_spelling.encoded(self.name))
+        name = _core._print_axis_name(spelling.encoded(self.name))
         return name if self.size is None else f"{name}:({self.pre_size}){self.size}"
 
 
@@ -104,7 +105,7 @@ class Mesh:
 
 def to_data(mesh: Mesh) -> _core._Mesh:
     return (
-        [_spelling.encoded(name) for name in mesh.axis_names],
+        [spelling.encoded(name) for name in mesh.axis_names],
         mesh.axis_sizes,
         _devices.to_data(mesh.devices),
     )

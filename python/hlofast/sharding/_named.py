@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from math import prod
 
-from hlofast import _core, _spelling
+from hlofast import _core
+from hlofast._model import spelling
 from hlofast._values import Metadata
 from hlofast.sharding import _mesh
 from hlofast.sharding._faults import ShardingError
@@ -102,7 +103,7 @@ class Named(Sharding):
             placed(self.unreduced),
             placed(self.manual),
         )
-        entries = [_spelling.metadata(entry) for entry in self.metadata if metadata]
+        entries = [spelling.metadata(entry) for entry in self.metadata if metadata]
         return _core._print_leaf((form, None, self.reduction, entries))
 
 

@@ -8,8 +8,9 @@ from functools import lru_cache
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NoReturn, TypeVar, cast
 
-from hlofast import _core, _mlir
+from hlofast import _core
 from hlofast._errors import ParseError
+from hlofast._model import mlir
 from hlofast.sharding import _devices, _mesh
 from hlofast.sharding._faults import ShardingError
 from hlofast.sharding._mesh import Axis, Mesh
@@ -83,18 +84,16 @@ def _spell(sharding: Sharding, mesh_name: str | None) -> str:
         raise ShardingError(f"Shardy spells only named shardings without manual axes, not {sharding}")
 
     def braced(axes: tuple[Axis, ...], *more: str) -> str:
-        entries = [
-            _mlir.quoted(a.name) + ("" if a.size is None else f":({a.pre_size}){a.size}") for a in axes
-        ]
+        entries = [mlir.quoted(a.name) + ("" if a.size is None else f":({a.pre_size}){a.size}") for a in axes]
         return "{" + ", ".join((*entries, *more)) + "}"
 
     mesh = sharding.mesh
     if mesh_name is None:
-        axes = ", ".join(f"{_mlir.quoted(name)}={mesh.size_of(name)}" for name in mesh.axis_names)
+        axes = ", ".join(f"{mlir.quoted(name)}={mesh.size_of(name)}" for name in mesh.axis_names)
         ids = "" if _mesh.is_in_order(mesh) else f", device_ids={list(_devices.listed(mesh.devices))}"
         parts = [f"mesh<[{axes}]{ids}>"]
     else:
-        parts = ["@" + _mlir.symbol(mesh_name)]
+        parts = ["@" + mlir.symbol(mesh_name)]
     parts.append("[" + ", ".join(braced(d.axes, *"?" * d.is_open) for d in sharding.dimensions) + "]")
     if sharding.replicated:
         parts.append(f"replicated={braced(sharding.replicated)}")

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from math import prod
 from typing import ClassVar, Literal
 
-from hlofast import _core, _spelling
+from hlofast import _core
+from hlofast._model import spelling
 from hlofast._values import Metadata
 from hlofast.sharding import _devices
 from hlofast.sharding._devices import DeviceOrder, Iota
@@ -83,7 +84,7 @@ class Unnamed(Sharding):
         if self.reduction != "sum" and all(entry.op_type != _REDUCTION_MARK for entry in entries):
             entries.append(Metadata(op_type=_REDUCTION_MARK, op_name=self.reduction.upper()))
         group = (self.shard_group.kind, self.shard_group.id) if self.shard_group else None
-        spelled = [_spelling.metadata(entry) for entry in entries if metadata]
+        spelled = [spelling.metadata(entry) for entry in entries if metadata]
         return _core._print_leaf((self._form(), group, self.reduction, spelled))
 
 

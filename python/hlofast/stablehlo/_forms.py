@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from hlofast._errors import ParseError
-from hlofast._mlir import STRING
+from hlofast._model.mlir import STRING
 
 VHLO = (
     "this is VHLO, the versioned form in which StableHLO is stored; get plain StableHLO with "

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator, Mapping
 from types import MappingProxyType
 from typing import Any
 
 from hlofast import _core
-from hlofast._errors import ParseError, UnknownSyntaxWarning
+from hlofast._errors import ParseError
+from hlofast._model.notes import note_unknown_syntax
 from hlofast.stablehlo import _forms
 from hlofast.stablehlo._views import Function, LoweringError, Operation, functions_of, walk
 
@@ -28,7 +28,7 @@ def parse(text: str | bytes, strict: bool = False, *, path: str | None = None) -
         if strict:
             raise unknown[0]
         found = ", ".join(f"{error.message} (line {error.line})" for error in unknown)
-        warnings.warn(f"{path + ': ' if path else ''}kept {found}", UnknownSyntaxWarning, stacklevel=2)
+        note_unknown_syntax(f"{path + ': ' if path else ''}kept {found}")
     return Program(file, path)
 
 

@@ -55,10 +55,10 @@ upcalls! {
     PARSE_SHAPE "hlofast._core" "parse_shape";
     UNPICKLE "hlofast._core" "_unpickle";
     PARSE_ERROR "hlofast._errors" "ParseError";
-    UNKNOWN_SYNTAX_WARNING "hlofast._errors" "UnknownSyntaxWarning";
+    NOTE_UNKNOWN_SYNTAX "hlofast._model.notes" "note_unknown_syntax";
     ASSIGNMENT_ERROR "hlofast._errors" "AssignmentError";
     UNSCHEDULED_ERROR "hlofast._errors" "UnscheduledError";
-    MAY_USE_HELPER "hlofast._cores" "may_use_helper";
+    MAY_USE_HELPER "hlofast._system.cores" "may_use_helper";
     ALIAS "hlofast._values" "Alias";
     CONVOLUTION_DIMENSIONS "hlofast._values" "ConvolutionDimensions";
     DIAGNOSTIC "hlofast._values" "Diagnostic";
@@ -70,8 +70,8 @@ upcalls! {
     PROGRAM_LAYOUT "hlofast._values" "ProgramLayout";
     SLICE_DIMENSION "hlofast._values" "SliceDimension";
     WINDOW_DIMENSION "hlofast._values" "WindowDimension";
-    LITERAL_ARRAY "hlofast._arrays" "literal_array";
-    COLUMNS "hlofast._columns" "Columns";
+    LITERAL_ARRAY "hlofast._model.arrays" "literal_array";
+    COLUMNS "hlofast._model.columns" "Columns";
     SHARDING_FROM_DATA "hlofast.sharding._parse" "from_data";
     TO_HTML "hlofast.printing" "to_html";
     ELEMENTS_TO_NUMPY "hlofast.stablehlo._arrays" "to_numpy";

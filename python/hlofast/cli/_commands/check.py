@@ -7,13 +7,14 @@ import contextlib
 import warnings
 from typing import NamedTuple
 
-from hlofast import _paths, _reading
 from hlofast._core import check
 from hlofast._errors import ParseError, UnknownSyntaxWarning
-from hlofast._formats import Format
+from hlofast._system import paths
 from hlofast._values import Diagnostic
 from hlofast.cli import _input, _output
 from hlofast.cli._units import plural
+from hlofast.opening import reading
+from hlofast.opening.formats import Format
 
 EXAMPLE = "hlofast check examples/train_step.hlo examples/train_step_unoptimised.hlo"
 
@@ -44,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
     findings: list[_Finding] = []
     checked = 0
     for file in arguments.files:
-        name = _paths.shown(file)
+        name = paths.shown(file)
         try:
             for fault in _faults(file, arguments):
                 findings.append(
@@ -72,24 +73,24 @@ def _faults(file: str, arguments: argparse.Namespace) -> list[Diagnostic]:
     try:
         _, contents, wanted = _input.open_source(file, arguments)
         if contents.format is Format.MLIR:
-            program = _reading.program(contents, arguments.strict)
+            program = reading.program(contents, arguments.strict)
             # Without a @main, any public function may be the entry.
             modules = [program.to_hlo(entry) for entry in ([wanted] if wanted else program.entries or [None])]
         elif contents.format is Format.HLO:
             return _faults_in_text(contents, arguments)
         else:
-            modules = _reading.modules(contents, arguments.strict, wanted)
+            modules = reading.modules(contents, arguments.strict, wanted)
     except ParseError as error:
         return [Diagnostic(error.line, "", error.message, "syntax", error.column, error.excerpt)]
     return [fault for module in modules for fault in module.verify(arguments.mixed_precision)]
 
 
-def _faults_in_text(contents: _reading.Contents, arguments: argparse.Namespace) -> list[Diagnostic]:
+def _faults_in_text(contents: reading.Contents, arguments: argparse.Namespace) -> list[Diagnostic]:
     if b"ENTRY" not in contents.data:
         with contextlib.suppress(ParseError), warnings.catch_warnings():
             warnings.simplefilter("ignore", UnknownSyntaxWarning)
             # This is for its warning about a dump that is cut short.
-            _reading.modules(contents, False)
+            reading.modules(contents, False)
     return check(
         contents.data, arguments.strict, mixed_precision=arguments.mixed_precision, path=contents.name
     )

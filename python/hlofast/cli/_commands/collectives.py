@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Sequence
 
 from hlofast import _core, analysis
-from hlofast._provenance import source_line
+from hlofast._model.provenance import source_line
 from hlofast.analysis import Collective
 from hlofast.cli import _input, _loops, _output, _why
 from hlofast.cli._units import byte_size, plural, share

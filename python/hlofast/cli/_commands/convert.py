@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 
-from hlofast import _files, _paths
+from hlofast._system import files, paths
 from hlofast.cli import _hlo_output, _input, _literals, _output
 
 EXAMPLE = "hlofast convert examples/softmax.mlir -"
@@ -23,14 +23,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     module, output = _input.read_module(arguments), arguments.output
-    is_named_as_proto = _paths.split_compression(output)[0].endswith(".pb")
+    is_named_as_proto = paths.split_compression(output)[0].endswith(".pb")
     if arguments.to == "text" or not (arguments.to or is_named_as_proto):
         _hlo_output.write(module.to_string(_literals.LOSSLESS).encode(), arguments)
         return _output.OK
     data = module.to_proto(zeros_for_elided=arguments.zeros_for_elided)
     _literals.warn_of_bare_minus_zero(module)
     if output != "-":
-        _files.write(output, data)
+        files.write(output, data)
     elif sys.stdout.isatty():
         raise ValueError("a proto is binary: name a file for it, or send it down a pipe")
     else:

@@ -8,10 +8,11 @@ import os
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from hlofast import _paths, _reading
+from hlofast._system import paths
 from hlofast.cli import _folders, _input, _output
 from hlofast.cli._units import byte_size
 from hlofast.dumps import Stage
+from hlofast.opening import reading
 
 if TYPE_CHECKING:
     from hlofast.analysis import Recompile
@@ -54,7 +55,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _list_profile(file: str, arguments: argparse.Namespace) -> int:
-    held = _reading.embedded(_reading.read(file), arguments.module)
+    held = reading.embedded(reading.read(file), arguments.module)
     if arguments.json:
         _output.print_json(
             [
@@ -70,7 +71,7 @@ def _list_profile(file: str, arguments: argparse.Namespace) -> int:
 
 def _recompiles(stages: list[Stage], arguments: argparse.Namespace) -> dict[str, Recompile]:
     modules = {stage.module: stage.module_name for stage in stages}
-    is_wanted = not _paths.is_url(arguments.folder) if arguments.recompiles is None else arguments.recompiles
+    is_wanted = not paths.is_url(arguments.folder) if arguments.recompiles is None else arguments.recompiles
     if not is_wanted or len(set(modules.values())) == len(modules):
         return {}
     from hlofast.analysis import recompiles

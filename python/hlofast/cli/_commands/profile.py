@@ -5,7 +5,8 @@ from __future__ import annotations
 import argparse
 import os
 
-from hlofast import _files, profile
+from hlofast import profile
+from hlofast._system import files
 from hlofast.cli import _input, _output, _profile_json, _profile_text
 from hlofast.cli._units import parse_rate, plural
 
@@ -100,8 +101,8 @@ def _compare(before: profile.Profile, after: profile.Profile, arguments: argpars
 
 def _write(found: profile.Profile, arguments: argparse.Namespace) -> None:
     table = found.to_arrow()
-    with _files.replacing(arguments.output) as stream:
-        _files.optional_import("pyarrow.parquet", "arrow").write_table(table, stream)
+    with files.replacing(arguments.output) as stream:
+        files.optional_import("pyarrow.parquet", "arrow").write_table(table, stream)
     if arguments.json:
         _output.print_json({"output": arguments.output, "rows": len(table)})
     else:

@@ -6,9 +6,9 @@ import argparse
 import sys
 
 from hlofast import report
-from hlofast._formats import Format
 from hlofast.cli import _input, _output
 from hlofast.cli._units import byte_size
+from hlofast.opening.formats import Format
 from hlofast.profile import load_profile
 
 EXAMPLE = "hlofast report examples/train_step.hlo -o report.html"

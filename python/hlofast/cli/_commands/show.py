@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from hlofast._core import Computation, Instruction
-from hlofast._opcodes import row_of
+from hlofast._model.opcodes import row_of
 from hlofast._values import Frame
 from hlofast.analysis import origin
 from hlofast.cli import _hlo_output, _input, _lookup, _output

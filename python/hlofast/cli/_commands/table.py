@@ -6,9 +6,10 @@ import argparse
 import os
 import warnings
 
-from hlofast import _reading, bulk, tables
+from hlofast import bulk, tables
 from hlofast.cli import _folders, _input, _output
 from hlofast.cli._units import plural
+from hlofast.opening import reading
 
 EXAMPLE = """\
 hlofast table /tmp/xla_dump -o instructions.parquet
@@ -40,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
             else _folders.chosen_stages(arguments.folder, arguments.module, arguments.recursive)
         )
     except _folders.HoldsProfile as found:
-        modules = _reading.modules(_reading.read(found.file), False, arguments.module)
+        modules = reading.modules(reading.read(found.file), False, arguments.module)
         return _report(arguments, tables._write_modules(modules, arguments.output), 1, 0)
     skipped = 0
 

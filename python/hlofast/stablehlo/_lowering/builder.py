@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from hlofast._core import _Lowering
 from hlofast._errors import ParseError
-from hlofast._mlir import body_and_terminator, only_block
+from hlofast._model.mlir import body_and_terminator, only_block
 from hlofast.stablehlo._lowering import shardings, spelling
 from hlofast.stablehlo._views import (
     Block,

@@ -8,8 +8,8 @@ from typing import Any
 
 from hlofast import _core
 from hlofast._errors import ParseError
-from hlofast._mlir import only_block
-from hlofast._spelling import quoted
+from hlofast._model.mlir import only_block
+from hlofast._model.spelling import quoted
 from hlofast.stablehlo._lowering import shardings, spelling
 from hlofast.stablehlo._lowering.builder import Builder, Context, blaming, refusal
 from hlofast.stablehlo._lowering.rules import LOOKING_AROUND, RULES, quantized, shardy

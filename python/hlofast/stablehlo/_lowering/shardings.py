@@ -7,7 +7,7 @@ from typing import Any
 
 from hlofast import _core, sharding
 from hlofast._errors import ParseError
-from hlofast._mlir import integers, only_block, symbol
+from hlofast._model.mlir import integers, only_block, symbol
 from hlofast.stablehlo._views import Operation, Value
 
 REPLICATED = "{replicated}"

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from hlofast import _spelling
-from hlofast._mlir import STRING, integers
+from hlofast._model import spelling
+from hlofast._model.mlir import STRING, integers
+from hlofast._model.notes import Note, add_note
 from hlofast.stablehlo._views import Type
 
 _ELEMENT_TYPES = {
@@ -73,7 +73,7 @@ def static_sizes(type_: Type) -> list[int]:
 
 def braces(value: Any) -> str:
     """`{1,2}`, from an attribute or a sequence."""
-    return _spelling.braces(map(int, integers(value)))
+    return spelling.braces(map(int, integers(value)))
 
 
 def lists(source: Mapping[str, Any], **keys: str) -> str:
@@ -96,7 +96,7 @@ def one_line(attribute: str) -> str:
 def identifier(text: str) -> str:
     """The nearest name that HLO allows."""
     name = re.sub(r"[^A-Za-z0-9_.-]", "_", text[:200])
-    return name if _spelling.WORD.fullmatch(name) else "_" + name
+    return name if spelling.WORD.fullmatch(name) else "_" + name
 
 
 def frontend_attributes(entries: Mapping[str, Any]) -> str:
@@ -108,14 +108,14 @@ def frontend_attributes(entries: Mapping[str, Any]) -> str:
         return value
 
     def name(key: str) -> str:
-        if _spelling.WORD.fullmatch(key) or identifier(key) in entries:
+        if spelling.WORD.fullmatch(key) or identifier(key) in entries:
             return key
         message = f"HLO text cannot spell the frontend attribute {key!r}, so it is now {identifier(key)}"
-        warnings.warn(message, stacklevel=2)
+        add_note(Note("renamed-attribute", message))
         return identifier(key)
 
     texts = {name(key): text(value) for key, value in entries.items()}
-    return f", frontend_attributes={_spelling.frontend_attributes(texts)}" if texts else ""
+    return f", frontend_attributes={spelling.frontend_attributes(texts)}" if texts else ""
 
 
 def window(
@@ -142,7 +142,7 @@ def window(
     )
     if any(len(column) != len(sizes) for column in columns):
         raise ValueError("the window's attributes differ in their number of dimensions")
-    return f", window={_spelling.window(zip(*columns, strict=True))}"
+    return f", window={spelling.window(zip(*columns, strict=True))}"
 
 
 def laid_out(type_: Type, layout: Any, tiles: Any = ()) -> str:

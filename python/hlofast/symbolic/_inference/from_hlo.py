@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from hlofast._opcodes import row_of
+from hlofast._model.opcodes import row_of
 from hlofast.symbolic._inference.graph import Body, Node, Slot, Written, WrittenTree, kind_of
 
 if TYPE_CHECKING:

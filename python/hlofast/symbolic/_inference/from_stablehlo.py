@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from math import prod
 from typing import Any
 
-from hlofast._mlir import body_and_terminator, integers, only_block
+from hlofast._model.mlir import body_and_terminator, integers, only_block
 from hlofast.stablehlo import Block, Elements, Function, Operation, Program, Type, Value
 from hlofast.symbolic._inference.graph import MAX_TRACKED, Body, Node, Slot, Written, WrittenTree
 

@@ -8,7 +8,7 @@ from functools import lru_cache
 from math import prod
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
-from hlofast._opcodes import Row, row_of
+from hlofast._model.opcodes import Row, row_of
 from hlofast.symbolic._terms import Term
 
 # Sizes travel in integer tensors no larger than this.

@@ -56,8 +56,7 @@ pub fn warn(py: Python<'_>, source: &Source, path: Option<&str>, all: &[Parsed])
         "{file}kept syntax that this version does not know (strict=True refuses it):\n  {}",
         notes.join("\n  ")
     );
-    let category = upcalls::UNKNOWN_SYNTAX_WARNING.get(py)?;
-    upcalls::WARN.call(py, (message, category)).map(drop)
+    upcalls::NOTE_UNKNOWN_SYNTAX.call(py, (message,)).map(drop)
 }
 
 fn only(

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from hlofast import _core
 from hlofast._core import Instruction
-from hlofast._labels import plain
+from hlofast._model.labels import plain
 from hlofast.analysis._lint.findings import Sighting, Subject
 from hlofast.analysis._origins import origin
 

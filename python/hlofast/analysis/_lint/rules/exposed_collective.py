@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from hlofast import _core, _opcodes
+from hlofast import _core
 from hlofast._core import Instruction
+from hlofast._model import opcodes
 from hlofast.analysis._collectives import Collective
 from hlofast.analysis._lint.findings import Sighting, Subject
 from hlofast.analysis._origins import Origin
@@ -13,8 +14,8 @@ from hlofast.analysis._origins import Origin
 CODE = "exposed-collective"
 ADVICE = "Give it independent work to overlap with, and turn on the latency-hiding scheduler; or move less."
 
-_NO_WORK = _opcodes.with_trait("BOOKKEEPING", "COMMUNICATION", "ASYNC_START", "ASYNC_UPDATE", "ASYNC_DONE")
-_NO_WORK |= _opcodes.with_trait("HANDS_ON") - _opcodes.with_trait("CONTROL_FLOW")
+_NO_WORK = opcodes.with_trait("BOOKKEEPING", "COMMUNICATION", "ASYNC_START", "ASYNC_UPDATE", "ASYNC_DONE")
+_NO_WORK |= opcodes.with_trait("HANDS_ON") - opcodes.with_trait("CONTROL_FLOW")
 
 
 def find(subject: Subject) -> Iterator[Sighting]:
@@ -30,11 +31,11 @@ def _overlaps(row: Collective) -> bool:
     end = _core._result_of(start, row.operation or start)
     if end == start:
         # One that is sent off here and awaited in another computation overlaps with all in between.
-        return "ASYNC_START" in _opcodes.row_of(start.opcode).traits or _shares_a_fusion_with_a_product(start)
+        return "ASYNC_START" in opcodes.row_of(start.opcode).traits or _shares_a_fusion_with_a_product(start)
     between = start.module.instructions[start.id + 1 : end.id]
     return any(each.opcode not in _NO_WORK for each in between)
 
 
 def _shares_a_fusion_with_a_product(start: Instruction) -> bool:
     fused = start.called_computations[0].instructions if start.opcode == "fusion" else ()
-    return any(_opcodes.row_of(each.opcode).cost in ("Dot", "Convolution") for each in fused)
+    return any(opcodes.row_of(each.opcode).cost in ("Dot", "Convolution") for each in fused)

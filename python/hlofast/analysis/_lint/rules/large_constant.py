@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 
 from hlofast._core import Instruction, Module
-from hlofast._labels import plain
+from hlofast._model.labels import plain
 from hlofast.analysis._lint.findings import Sighting, Subject
 from hlofast.analysis._origins import origin
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
-from hlofast._labels import family, plain
+from hlofast._model.labels import family, plain
 from hlofast.analysis._arguments import arguments
 from hlofast.analysis._lint.findings import Sighting, Subject
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from hlofast._labels import plain
+from hlofast._model.labels import plain
 from hlofast.analysis._lint.findings import Sighting, Subject
 from hlofast.analysis._origins import Origin
 from hlofast.analysis._tensors import largest_tensors

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from hlofast import _core, _opcodes
+from hlofast import _core
 from hlofast._core import Instruction
-from hlofast._labels import plain
-from hlofast._provenance import scopes
+from hlofast._model import opcodes
+from hlofast._model.labels import plain
+from hlofast._model.provenance import scopes
 from hlofast.analysis import _flow
 from hlofast.analysis._collectives import Collective
 from hlofast.analysis._lint.findings import Sighting, Subject
@@ -15,10 +16,10 @@ from hlofast.analysis._lint.findings import Sighting, Subject
 CODE = "resharding"
 ADVICE = "Make the shardings on its two sides agree; `hlofast collectives --why` shows them."
 
-_CARRIES = _opcodes.with_trait(
+_CARRIES = opcodes.with_trait(
     "HANDS_ON", "BOOKKEEPING", "REPACKS", "ASYNC_START", "ASYNC_UPDATE", "ASYNC_DONE", "COLLECTIVE"
 )
-_LOCAL = _CARRIES | _opcodes.with_trait("ELEMENTWISE") | {"broadcast", "dynamic-slice"}
+_LOCAL = _CARRIES | opcodes.with_trait("ELEMENTWISE") | {"broadcast", "dynamic-slice"}
 # For these JAX primitives the partitioner passes pieces around: halos, rotations, steps of a product.
 _MOVE_DATA = (
     "conv_general",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from hlofast._mlir import integers
+from hlofast._model.mlir import integers
 from hlofast.stablehlo._lowering.builder import Step
 from hlofast.stablehlo._lowering.functions import bessel, complex_plane, error, gamma, neighbour
 from hlofast.stablehlo._lowering.functions.terms import Term, write

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from hlofast._mlir import rows
-from hlofast._spelling import quoted
+from hlofast._model.mlir import rows
+from hlofast._model.spelling import quoted
 from hlofast.stablehlo._lowering.builder import Step
 from hlofast.stablehlo._lowering.rules.reductions import promoted, reducer
 from hlofast.stablehlo._lowering.rules.table import rule

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from hlofast._mlir import only_block
-from hlofast._spelling import quoted, word
+from hlofast._model.mlir import only_block
+from hlofast._model.spelling import quoted, word
 from hlofast.stablehlo._lowering import shardings
 from hlofast.stablehlo._lowering.builder import Builder, Step
 from hlofast.stablehlo._lowering.rules.custom_calls import backend_config, operand_aliases

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from hlofast._spelling import quoted, word
+from hlofast._model.spelling import quoted, word
 from hlofast.stablehlo._lowering.builder import Step
 from hlofast.stablehlo._lowering.rules.communication import channel_and_groups
 from hlofast.stablehlo._lowering.rules.elementwise import constant

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hlofast._spelling import word
+from hlofast._model.spelling import word
 from hlofast.stablehlo._lowering.builder import Step
 from hlofast.stablehlo._lowering.rules.table import rule
 from hlofast.stablehlo._lowering.spelling import element_type

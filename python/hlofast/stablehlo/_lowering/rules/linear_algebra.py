@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from hlofast._mlir import integers, rows
-from hlofast._spelling import dim_labels, word
+from hlofast._model.mlir import integers, rows
+from hlofast._model.spelling import dim_labels, word
 from hlofast._values import ConvolutionDimensions
 from hlofast.stablehlo._lowering.builder import Step
 from hlofast.stablehlo._lowering.rules.reductions import reducer

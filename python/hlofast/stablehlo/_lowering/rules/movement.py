@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from hlofast import _spelling
-from hlofast._mlir import integers
+from hlofast._model import spelling
+from hlofast._model.mlir import integers
 from hlofast.stablehlo._lowering.builder import Step
 from hlofast.stablehlo._lowering.rules.table import constant_integers, rule
 from hlofast.stablehlo._lowering.spelling import (
@@ -115,7 +115,7 @@ def transpose(step: Step) -> str:
 
 
 def slice_ranges(*bounds: Sequence[int]) -> str:
-    return f", slice={_spelling.slice_ranges(zip(*bounds, strict=True))}"
+    return f", slice={spelling.slice_ranges(zip(*bounds, strict=True))}"
 
 
 @rule("slice")
@@ -159,7 +159,7 @@ def pad(step: Step) -> str:
             integers(step.attributes[key])
             for key in ("edge_padding_low", "edge_padding_high", "interior_padding")
         ]
-    padding = _spelling.padding(zip(*amounts, strict=True))
+    padding = spelling.padding(zip(*amounts, strict=True))
     return (
         step.emit("pad", f", padding={padding}", step.args[:2])
         if padding

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from hlofast._mlir import integers, rows
+from hlofast._model.mlir import integers, rows
 from hlofast.stablehlo._lowering.builder import Builder, Step
 from hlofast.stablehlo._lowering.rules.table import rule
 from hlofast.stablehlo._lowering.spelling import braces, element_type, flags, lists, window

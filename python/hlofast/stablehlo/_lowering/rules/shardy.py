@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from hlofast._mlir import STRING, only_block
+from hlofast._model.mlir import STRING, only_block
 from hlofast.stablehlo._lowering.builder import Builder, Step
 from hlofast.stablehlo._lowering.rules.table import rule
 from hlofast.stablehlo._lowering.spelling import frontend_attributes, identifier, tuple_shape

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Sequence
 from math import lcm, prod
 from typing import Literal, TypeAlias
 
-from hlofast import _mlir, _spelling, sharding
+from hlofast import sharding
+from hlofast._model import mlir, spelling
 from hlofast.sharding import Axis, Mesh, Named
 from hlofast.stablehlo._lowering import shardings
 from hlofast.stablehlo._lowering.builder import Builder, Step
@@ -33,7 +34,7 @@ Reduction: TypeAlias = Literal["sum", "max", "min"]
 # By the number that Shardy gives each reduction.
 _REDUCTIONS: tuple[Reduction, ...] = ("sum", "max", "min")
 _OPCODES = {"sum": "add", "max": "maximum", "min": "minimum"}
-_BRACED = r"\{(?:" + _mlir.STRING + r'|[^"}])*+\}'
+_BRACED = r"\{(?:" + mlir.STRING + r'|[^"}])*+\}'
 _MOVE = re.compile(rf"({_BRACED})\s*:\s*(\d+)\s*->\s*(\d+)")
 
 
@@ -105,7 +106,7 @@ class _Piece:
         self.name = concatenate_pieces(self.step, self.name, before, (split, concat, count), self.shape)
 
     def permute(self) -> None:
-        pairs = _spelling.braces(map(braces, _senders_and_receivers(self.source, self.target)))
+        pairs = spelling.braces(map(braces, _senders_and_receivers(self.source, self.target)))
         rest = f", channel_id=1, source_target_pairs={pairs}"
         self.name = self.step.helper(self.shape, "collective-permute", [self.name], rest)
 
@@ -140,7 +141,7 @@ class _Piece:
         step, context = self.outer, self.outer.builder.context
         context.partitions = max(context.partitions, self.mesh.num_devices)
         body = self.step.builder.finish(self.name, "xla.sdy.manual_computation_body")
-        free = ", ".join(_mlir.quoted(name) for name in self.mesh.axis_names if not _is_manual(step, name))
+        free = ", ".join(mlir.quoted(name) for name in self.mesh.axis_names if not _is_manual(step, name))
         attributes = {
             "manual_axes": f"#sdy<manual_axes{{{free}}}>",
             "in_shardings": context.shardings.per_value(self.source),
@@ -150,7 +151,7 @@ class _Piece:
         if self.padded != self.whole:
             amounts = [(0, size - whole) for size, whole in zip(self.padded, self.whole, strict=True)]
             args = [name, step.filled(f"{self.element}[]", _zero(self.element))]
-            name = step.helper(padded, "pad", args, f", padding={_spelling.padding(amounts)}")
+            name = step.helper(padded, "pad", args, f", padding={spelling.padding(amounts)}")
         if self.source.unreduced:
             # Shardy lets a manual computation end a pending reduction only after a constraint.
             constraint = {"xla.sdy.sharding": attributes["in_shardings"]}
@@ -166,12 +167,12 @@ class _Piece:
 def _groups(mesh: Mesh, axes: Axes) -> str:
     """The devices that differ only along these axes."""
     if mesh == Mesh(zip(mesh.axis_names, mesh.axis_sizes, strict=True)):
-        return f"{mesh} {_spelling.braces(axes)}"
+        return f"{mesh} {spelling.braces(axes)}"
     # XLA loses the order of a mesh's devices when it compiles groups that are given by axes.
     grid = Named(mesh, [_without(mesh, [Axis(name) for name in mesh.axis_names], axes), axes])
     places, size = _places(grid, mesh.num_devices), grid.tiles[1]
     devices = sorted(places, key=places.__getitem__)
-    return _spelling.braces(braces(devices[start : start + size]) for start in range(0, len(devices), size))
+    return spelling.braces(braces(devices[start : start + size]) for start in range(0, len(devices), size))
 
 
 def _places(named: Named, devices: int) -> dict[int, tuple[int, ...]]:
@@ -181,7 +182,7 @@ def _places(named: Named, devices: int) -> dict[int, tuple[int, ...]]:
 
 
 def _is_manual(step: Step, axis: str) -> bool:
-    return _mlir.quoted(axis) in step.builder.context.manual_axes
+    return mlir.quoted(axis) in step.builder.context.manual_axes
 
 
 def _zero(element: str) -> str:
@@ -253,7 +254,7 @@ def _without_last(mesh: Mesh, axes: Axes, last: Axes) -> Axes:
     kept = _without(mesh, axes, last)
     if mesh.fused([*kept, *last]) != tuple(axes):
         raise ValueError(
-            f"a dimension of the out_sharding does not end with the axes {_spelling.braces(last)}"
+            f"a dimension of the out_sharding does not end with the axes {spelling.braces(last)}"
         )
     return kept
 

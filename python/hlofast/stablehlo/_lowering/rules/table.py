@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from hlofast._mlir import integers
+from hlofast._model.mlir import integers
 from hlofast.stablehlo._lowering.builder import Rule
 from hlofast.stablehlo._views import Value
 

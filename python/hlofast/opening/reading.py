@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from hlofast import _core, _files, _formats, _paths
+from hlofast import _core
 from hlofast._core import Module
 from hlofast._errors import CutShortWarning, ParseError
-from hlofast._formats import Format
+from hlofast._model.notes import Note, add_note
+from hlofast._system import files, paths
+from hlofast.opening import formats
+from hlofast.opening.formats import Format
 
 if TYPE_CHECKING:
     from hlofast.stablehlo import Program
@@ -42,8 +44,8 @@ class Embedded(NamedTuple):
 
 
 def read(path: str) -> Contents:
-    data, name = _formats.unquoted(_files.read(path)), _paths.shown(path)
-    return Contents(data, _formats.recognise(data, name), name)
+    data, name = formats.unquoted(files.read(path)), paths.shown(path)
+    return Contents(data, formats.recognise(data, name), name)
 
 
 def program(contents: Contents, strict: bool) -> Program:
@@ -103,7 +105,7 @@ def warn_if_cut_short(module: Module) -> None:
             f"{module.path}: the text has no ENTRY, and seems cut short; its last computation, "
             f"{module.entry.name}, is taken as the entry"
         )
-        warnings.warn(message, CutShortWarning, stacklevel=4)
+        add_note(Note("cut-short", message, is_left_out=True), CutShortWarning)
 
 
 def chosen(found: list[Module], wanted: str | int) -> Module:

@@ -7,7 +7,7 @@ import sys
 from contextlib import contextmanager
 
 from hlofast._errors import ParseError
-from hlofast._paths import is_url, joined, shown, split_compression
+from hlofast._system.paths import is_url, joined, shown, split_compression
 
 # Importing typing would take longer than the rest of `import hlofast`.
 TYPE_CHECKING = False

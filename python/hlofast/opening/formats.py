@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from enum import Enum
 
-from hlofast import _paths
 from hlofast._errors import ParseError
+from hlofast._system import paths
 
 
 class Format(Enum):
@@ -85,7 +85,7 @@ def recognise(data: bytes, path: str) -> Format:
         raise ParseError(f"this is a tar archive; {_UNPACK}", path=path)
     if _CHROME_TRACE.match(data):
         raise ParseError(_instead_of_chrome_trace(path), path=path)
-    name = _paths.split_compression(_paths.file_name(path))[0].lower()
+    name = paths.split_compression(paths.file_name(path))[0].lower()
     if _PLANE.match(data):
         return Format.PROFILE
     if _is_proto(data):
@@ -101,7 +101,7 @@ def recognise(data: bytes, path: str) -> Format:
 
 
 def _instead_of_chrome_trace(path: str) -> str:
-    host, is_jaxs, _ = _paths.file_name(path).partition(".trace.json")
+    host, is_jaxs, _ = paths.file_name(path).partition(".trace.json")
     beside = host + PROFILE_SUFFIX if is_jaxs else f"the {PROFILE_SUFFIX} file"
     return f"this is a trace for viewers, which lacks the modules; use {beside}, which JAX writes beside it"
 

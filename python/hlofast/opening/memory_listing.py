@@ -13,11 +13,11 @@ Each entry becomes one line of a fragment, which is marked as cut, since the lis
 from __future__ import annotations
 
 import re
-import warnings
 from collections import Counter
 
 from hlofast import _core
 from hlofast._errors import ParseError
+from hlofast._model.notes import Note, add_note
 
 _ENTRY = re.compile(r"(?<!npadded )\bSize: *(\d{1,20}(?:\.\d{1,20})?) ?([KMGT]?)")
 _ORIGIN = re.compile(r'\b(?:op_name|op_type|source_file)="(?:[^"\\\n]|\\.)*"|\bsource_line=\d{1,9}')
@@ -27,7 +27,7 @@ _TOLERANCE = 0.02
 
 def read(data: bytes, path: str) -> _core.Module:
     pieces = _ENTRY.split(data.decode(errors="replace"))
-    lines, shapeless, misfits = [], 0, []
+    lines, shapeless, other_sizes = [], 0, []
     uses: Counter[str] = Counter()
     for amount, unit, entry in zip(pieces[1::3], pieces[2::3], pieces[3::3], strict=True):
         shape = _shape(_field(entry, "Shape"))
@@ -41,14 +41,17 @@ def read(data: bytes, path: str) -> _core.Module:
         lines.append(f"%{name} = {shape} {opcode}(...), metadata={{{origin}}}")
         stated = float(amount) * 1024 ** " KMGT".index(unit or " ")
         if abs((shape.padded_byte_size or 0) - stated) > stated * _TOLERANCE:
-            misfits.append(f"{name} ({amount}{unit})")
+            other_sizes.append(f"{name} ({amount}{unit})")
     if not lines:
         raise ParseError("this is an out-of-memory listing, but no entry of it has a shape", path=path)
     if shapeless:
-        warnings.warn(f"{path}: left out {shapeless} of its entries, which have no shape", stacklevel=2)
-    if misfits:
-        message = f"{path}: the listing states other sizes than the shapes give for {', '.join(misfits[:5])}"
-        warnings.warn(message, stacklevel=2)
+        message = f"{path}: left out {shapeless} of its entries, which have no shape"
+        add_note(Note("shapeless-entries", message, is_left_out=True))
+    if other_sizes:
+        message = (
+            f"{path}: the listing states other sizes than the shapes give for {', '.join(other_sizes[:5])}"
+        )
+        add_note(Note("other-sizes", message))
     return _core.parse_fragment("\n".join(lines), path=path)
 
 

@@ -1,0 +1,1 @@
+"""What all packages share about HLO: opcodes, names, source lines, columns and notes."""
