@@ -1,9 +1,12 @@
 """`from_jax` reads lowered, compiled and exported programs, and says what to do with anything else."""
 
+import pickle
+
 import numpy as np
 import pytest
 
 import hlofast
+from hlofast import analysis
 from support import mlir, needs
 
 jax = pytest.importorskip("jax")
@@ -53,3 +56,36 @@ def test_the_module_gives_jaxs_values(stage):
 def test_anything_else_is_refused_with_advice(make, advice):
     with pytest.raises(TypeError, match=advice):
         hlofast.from_jax(make())
+
+
+def test_a_compiled_program_keeps_what_xla_allocates():
+    needs.jaxlib()
+
+    def step(x):
+        return jax.lax.scan(lambda y, _: (jax.numpy.sin(y @ y), y), x, length=3)[1].sum(0)
+
+    program = jax.jit(step).lower(np.ones((64, 64), "float32")).compile()
+    module = pickle.loads(pickle.dumps(hlofast.from_jax(program)))
+    found, usage = analysis.memory(module), program.memory_analysis()
+    assert found.allocated_bytes == usage.total_allocation_bytes >= found.peak_bytes
+    assert found.exact and analysis.memory(module, estimate=True).allocated_bytes is None
+
+
+@pytest.mark.parametrize("stage", ["lowered", "compiled"])
+@pytest.mark.parametrize("size", [64, 4096], ids=["a constant", "a hidden argument"])
+@pytest.mark.parametrize("kind", ["numpy", "jax", "keys"])
+def test_programs_that_close_over_other_arrays_differ(stage, size, kind):
+    needs.jaxlib()
+
+    def module(seed):
+        if kind == "keys":
+            keys = jax.random.split(jax.random.key(seed), size)
+            lowered = jax.jit(lambda x: x * jax.vmap(jax.random.uniform)(keys)).lower(1.0)
+        else:
+            table = (np if kind == "numpy" else jax.numpy).arange(seed, seed + size, dtype="float32")
+            lowered = jax.jit(lambda x: x * table).lower(1.0)
+        return hlofast.from_jax(lowered.compile() if stage == "compiled" else lowered)
+
+    one, same, other = module(1), module(1), module(2)
+    assert one.fingerprint() == same.fingerprint() != other.fingerprint()
+    assert analysis.diff(one, other) and not analysis.diff(one, same)

@@ -14,6 +14,17 @@ class Frame(NamedTuple):
     function: str
 
 
+class UsersStack(tuple[Frame, ...]):
+    """A stack from the user's line outwards. `library` has the frames inside that, innermost first."""
+
+    library: tuple[Frame, ...]
+
+    def __new__(cls, frames: tuple[Frame, ...], depth: int = 0) -> UsersStack:
+        self = super().__new__(cls, frames[depth:])
+        self.library = frames[:depth]
+        return self
+
+
 class _Finding(NamedTuple):
     line: int
     instruction: str

@@ -12,9 +12,9 @@ mod infer;
 
 pub mod text;
 
-pub mod verify;
-
 pub mod analysis;
+
+pub mod verify;
 
 pub mod edit;
 

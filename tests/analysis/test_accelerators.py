@@ -169,7 +169,7 @@ def test_axes_are_named_by_a_given_mesh_and_otherwise_unknown():
     module = hlofast.parse(LISTED)
     assert [row.axes for row in analysis.collectives(module)] == [None] * 3
     rows = analysis.collectives(module, mesh={"data": 4, "model": 2})
-    assert analysis.collective_bytes_by(rows) == {"data": 64, "model": 32, "part of data": 32}
+    assert analysis.collective_bytes_by(rows) == {"data": 48, "model": 16, "part of data": 16}
     with pytest.raises(ValueError, match="the mesh has 4 devices, but the module runs on 8"):
         analysis.collectives(module, mesh="data=4")
 
@@ -178,7 +178,8 @@ def test_axes_are_named_by_a_given_mesh_and_otherwise_unknown():
 @pytest.mark.parametrize("name", ["tpu_moe", "gpu_moe"])
 def test_the_commands_sums_add_up_to_its_total(name, key):
     answer = command.run("collectives", corpus.optimised(name), "--by", key, "--json").json()
-    assert sum(answer["shares"].values()) == answer["total_bytes"] and len(answer["shares"]) > 1
+    total = analysis.total_wire_bytes(analysis.collectives(hlofast.load(corpus.optimised(name))))
+    assert sum(answer["shares"].values()) == total.value and len(answer["shares"]) > 1
 
 
 def test_only_what_the_program_wrote_is_not_inserted():

@@ -57,8 +57,9 @@ def test_totals_are_jaxs():
     assert totals["flops"] == pytest.approx(
         [each.cost_analysis()["flops"] for each in (before, after)], rel=1e-3
     )
-    # Each weight's gradient is summed over the devices once.
-    assert totals["collective_bytes"] == (planted.LAYERS * 2 * planted.WIDTH * planted.HIDDEN * 4,) * 2
+    # Each weight's gradient is summed over the 8 devices once, for which each sends 7/8 of it twice.
+    gradients = planted.LAYERS * 2 * planted.WIDTH * planted.HIDDEN * 4
+    assert totals["collective_bytes"] == (2 * gradients * 7 // 8,) * 2
 
 
 def case(name):

@@ -4,6 +4,7 @@ import pytest
 
 import hlofast
 from hlofast import analysis
+from support import corpus
 
 K = 4096
 A = "f32[1024]"
@@ -199,3 +200,39 @@ def test_calls_past_a_limit_are_refused(depth, calls, message):
         callees += f"c{level} {{ q = {A} parameter(0)\n{body}}}\n"
     with pytest.raises(ValueError, match=message):
         temporaries(f"last = {A} call(p), to_apply=c{depth - 1}", callees)
+
+
+def test_a_triton_softmax_does_not_write_over_its_operand():
+    assert analysis.memory(hlofast.load(corpus.meaning("estimate-triton"))).peak_bytes == 549_453_824
+
+
+def test_a_gpus_collective_memory_is_its_main_memory():
+    module = hlofast.load(corpus.meaning("gpu-collective-space"))
+    assert analysis.memory(module).spaces == {0: (160 << 20) + 8192 * 2}
+    [largest] = analysis.largest_tensors(module, 1)
+    assert (largest.instruction.name, largest.memory_space) == ("whole", 0)
+
+
+def test_values_of_the_entry_take_an_idle_output_before_those_of_a_command_buffer():
+    """XLA puts `late` in the output first. That keeps `a` out, so `a`, `b` and `c` are all in the heap."""
+    module = hlofast.parse("""HloModule m, is_scheduled=true
+    command_buffer { p = f32[1] parameter(0)
+      first = f32[256] custom-call(p), custom_call_target="k"
+      b = f32[256] custom-call(first), custom_call_target="k"
+      c = f32[256] custom-call(first, b), custom_call_target="k"
+      ROOT a = f32[256] custom-call(b, c), custom_call_target="k" }
+    ENTRY e { x = f32[1] parameter(0)
+      made = f32[256] call(x), to_apply=command_buffer
+      late = f32[256] custom-call(made), custom_call_target="k"
+      small = f32[1] custom-call(late), custom_call_target="k"
+      ROOT out = f32[256] custom-call(small), custom_call_target="k" }""")
+    assert analysis.memory(module).peak_bytes == 4 + 1024 + 3 * 1024
+
+
+@pytest.mark.parametrize(
+    "name", ["decode_while", "moe_ragged", "nnx_tp1", "quant_b200", "ring", "switch_solver", "xla_attn"]
+)
+def test_the_estimate_is_the_peak_that_jax_gives_for_a_gpu(name):
+    path, answers = corpus.model(name)
+    found = analysis.memory(hlofast.load(path))
+    assert (found.exact, found.peak_bytes) == (False, answers["memory_analysis"]["peak_memory_in_bytes"])

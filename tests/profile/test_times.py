@@ -189,7 +189,7 @@ def test_each_collective_of_a_real_schedule_is_under_way_until_its_result(load, 
     talking = {op.instruction for op in profile.ops if op.is_communication}
     under_way = set()
     for row in analysis.collectives(module):
-        result = hlofast._core._result_of(row.instruction, row.operation)
+        result = row.done
         assert {row.instruction, result} <= talking
         under_way.update(range(starts[row.instruction], starts[result] + 1))
     under_way.update(starts[each] for each in talking)

@@ -46,6 +46,18 @@ def cases(pattern):
     return found
 
 
+def meaning(name):
+    """A case under meaning/. In a folder, `name` may be a pattern."""
+    [path] = OWN.glob(f"meaning/{name}*")
+    return path
+
+
+def model(folder, stage="after"):
+    """A dump under models/, with the figures that JAX and arithmetic give for it."""
+    [path] = OWN.glob(f"models/{folder}/*{stage}_optimizations.txt.xz")
+    return path, json.loads((path.parent / "answers.json").read_text())
+
+
 def _dump_file(folder, ending):
     [path] = OWN.glob(f"accelerators/{folder}/*{ending}.xz")
     return path

@@ -2,12 +2,17 @@
 
 from __future__ import annotations
 
-from hlofast._values import Frame
+from hlofast._values import Frame, UsersStack
 
 
 def source_line(source: tuple[Frame, ...]) -> str:
     """The innermost frame as "file:line", or nothing."""
     return f"{source[0].file}:{source[0].line}" if source else ""
+
+
+def library_frames(source: tuple[Frame, ...]) -> tuple[Frame, ...]:
+    """Those that an answer's `source` leaves out, innermost first."""
+    return source.library if isinstance(source, UsersStack) else ()
 
 
 def scopes(op_name: str) -> list[str]:

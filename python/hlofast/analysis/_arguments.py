@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from hlofast import _core
 from hlofast._core import Instruction, Module, Shape
 from hlofast._model.labels import plain
-
-if TYPE_CHECKING:
-    from hlofast.sharding import Sharding
+from hlofast.analysis._shardings import (
+    have_comparable_arguments,
+    place_alike,
+    short_sharding,
+    stated_sharding,
+)
 
 
 class Argument(NamedTuple):
@@ -28,7 +30,7 @@ class Argument(NamedTuple):
         """On one device. Until a module is partitioned, its shapes are those of whole arrays."""
         from hlofast import sharding
 
-        size, stated = self.shape.padded_byte_size or 0, _stated_sharding(self.parameter)
+        size, stated = self.shape.padded_byte_size or 0, stated_sharding(self.parameter)
         if stated is None or not size or _core._is_partitioned(self.parameter.module):
             return size
         try:
@@ -86,7 +88,7 @@ def changed_arguments(before: Module, after: Module) -> list[ArgumentChange]:
         elif one := x or y:
             was, now = (plain(each.shape) if each else "none" for each in (x, y))
             found.append(ArgumentChange(one.name, "added" if y else "removed", was, now, one.bytes))
-    return found
+    return found if have_comparable_arguments(before, after) else [x for x in found if x.what != "sharding"]
 
 
 def _differences(x: Argument, y: Argument) -> Iterator[tuple[str, str, str]]:
@@ -95,24 +97,8 @@ def _differences(x: Argument, y: Argument) -> Iterator[tuple[str, str, str]]:
     if (x.shape.dimensions, x.shape.dynamic_dimensions) != (y.shape.dimensions, y.shape.dynamic_dimensions):
         yield "shape", plain(x.shape), plain(y.shape)
     old, new = short_sharding(x.parameter), short_sharding(y.parameter)
-    if old != new:
+    # A new mesh changes every argument's placement, and is one cause.
+    if old != new and not place_alike(stated_sharding(x.parameter), stated_sharding(y.parameter)):
         yield "sharding", old, new
     if x.is_donated != y.is_donated:
         yield ("donation", "donated", "kept") if x.is_donated else ("donation", "kept", "donated")
-
-
-def _stated_sharding(instruction: Instruction) -> Sharding | None:
-    from hlofast import sharding
-
-    try:
-        stated = sharding.shardy_sharding(instruction) or instruction.sharding
-    except ValueError:
-        stated = instruction.sharding
-    return stated[0] if isinstance(stated, sharding.TupleSharding) and len(stated) == 1 else stated
-
-
-def short_sharding(instruction: Instruction) -> str:
-    """Without its mesh, which is the same throughout."""
-    stated = _stated_sharding(instruction)
-    text = "none" if stated is None else stated.to_string(metadata=False)
-    return re.sub(r"^\{mesh\[[^\]]*\], (.*)\}$", r"\1", text)

@@ -3,147 +3,142 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
-from difflib import SequenceMatcher
-from typing import NamedTuple
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 from hlofast import _core
-from hlofast._core import Module
-from hlofast._model.provenance import scopes, source_line
+from hlofast._core import Instruction, Module
+from hlofast._model.provenance import source_line
 from hlofast._values import Frame
-from hlofast.analysis import _products
-from hlofast.analysis._arguments import short_sharding
-from hlofast.analysis._collectives import Collective
+from hlofast.analysis._collectives import Collective, wire_bytes_of_each
 from hlofast.analysis._diff import Change
 from hlofast.analysis._origins import origin
+from hlofast.analysis._products import products
+from hlofast.analysis._shardings import place_alike, short_sharding, stated_sharding
+from hlofast.analysis._walk import visit_of
 
-# Matching lines takes time in the square of their number.
-_MAX_ALIGNED_LINES = 2000
+if TYPE_CHECKING:
+    from hlofast.sharding import Sharding
+
+# One cast or constraint can spread to all the layers after it, so its array may be small beside its effect.
+_LEAST_SHARE_OF_AN_ARRAY = 0.001
+# Products and collectives are the effect itself.
+_LEAST_SHARE = 0.01
 
 
 class Cause(NamedTuple):
-    """`kind` is "mesh", "cast", "product", "constraint", "collective" or "remat". `source` is "file:line"."""
+    """`kind` is "mesh", "cast", "product", "constraint", "collective", "remat" or "overlap".
+
+    `source` is "file:line", or empty.
+    """
 
     kind: str
     message: str
     source: str
 
 
-class Programs:
-    """The operations of the user's program in two modules, by source line."""
-
-    def __init__(self, before: Module, after: Module) -> None:
-        self._modules = before, after
-        self._operations = [_core._operations(module) for module in self._modules]
-        self.moved = self._moved_lines()
-
-    def _moved_lines(self) -> dict[str, str]:
-        """An edit shifts all the lines below it. They are known again by what they do."""
-        files: dict[str, list[dict[int, set[str]]]] = defaultdict(
-            lambda: [defaultdict(set), defaultdict(set)]
-        )
-        for side, operations in enumerate(self._operations):
-            for file, line, op_name, _, _ in operations:
-                files[file][side][line].add(scopes(op_name)[-1])
-        moved: dict[str, str] = {}
-        for file, sides in files.items():
-            old, new = map(sorted, sides)
-            if max(len(old), len(new)) > _MAX_ALIGNED_LINES or _are_in_place(*sides):
-                continue
-            work = [[frozenset(side[line]) for line in sorted(side)] for side in sides]
-            for _, i, i_end, j, j_end in SequenceMatcher(
-                None, work[0], work[1], autojunk=False
-            ).get_opcodes():
-                if i_end - i == j_end - j:
-                    moved |= {
-                        f"{file}:{x}": f"{file}:{y}" for x, y in zip(old[i:i_end], new[j:j_end], strict=True)
-                    }
-        return moved
-
-    def later_line(self, line: str) -> str:
-        return self.moved.get(line, line)
-
-    def _types_by_line(self, side: int) -> tuple[dict[str, set[str]], dict[str, set[str]]]:
-        """Those that each line casts to, and those of the factors of its products."""
-        moved = {} if side else self.moved
-        casts: dict[str, set[str]] = defaultdict(set)
-        factors: dict[str, set[str]] = defaultdict(set)
-        for file, number, op_name, element_type, instruction in self._operations[side]:
-            # The backward pass casts back whatever the forward pass has cast.
-            if instruction.opcode == "convert" and _products.is_cast(op_name) and "transpose(" not in op_name:
-                casts[moved.get(f"{file}:{number}", f"{file}:{number}")].add(element_type)
-        for product in _core._products(self._modules[side]):
-            if line := source_line(origin(product).source):
-                factors[moved.get(line, line)].update(_products.input_types(product))
-        return casts, factors
-
-    def changed_mesh(self) -> list[Cause]:
-        old, new = (sorted(set(_core._users_meshes(module))) for module in self._modules)
-        return [Cause("mesh", f"{' and '.join(old)} became {' and '.join(new)}", "")] * bool(
-            old and new and old != new
-        )
-
-    def changed_types(self) -> list[Cause]:
-        """New casts, and then products that work in another type, each in the order of the lines."""
-        (old_casts, old_factors), (casts, factors) = self._types_by_line(0), self._types_by_line(1)
-        products = []
-        for line in sorted(old_factors.keys() & factors.keys(), key=_by_place):
-            if old_factors[line] != factors[line]:
-                old, new = (" and ".join(sorted(side[line])) for side in (old_factors, factors))
-                products.append(Cause("product", f"the factors of a product were {old}, and are {new}", line))
-        # A compiler drops and adds casts, so in its output a new one counts only if a product bears it out.
-        is_compiled = self._modules[1].attrs.get("is_scheduled")
-        arrived = {
-            each for line in old_factors.keys() & factors.keys() for each in factors[line] - old_factors[line]
-        }
-        return [
-            Cause("cast", f"a cast to {element_type} is new", line)
-            for line in sorted(casts, key=_by_place)
-            for element_type in sorted(casts[line] - old_casts[line])
-            if element_type in arrived or not is_compiled
-        ] + products
+def changed_mesh(before: Module, after: Module) -> list[Cause]:
+    old, new = (sorted(set(_core._users_meshes(module))) for module in (before, after))
+    if not old or not new or old == new:
+        return []
+    return [Cause("mesh", f"{' and '.join(old)} became {' and '.join(new)}", "")]
 
 
-def changed_constraints(changes: list[Change]) -> list[Cause]:
+def _bytes_made(instruction: Instruction) -> int:
+    visit = visit_of(instruction)
+    return (instruction.shape.byte_size or 0) * visit.assumed_executions if visit else 0
+
+
+class _Types:
+    """By the later program's lines: the bytes cast to each type, and the types and FLOPs of the products."""
+
+    def __init__(self, module: Module, moved: Mapping[str, str]) -> None:
+        self.casts: Counter[tuple[str, str]] = Counter()
+        self.factors: dict[str, set[str]] = defaultdict(set)
+        self.flops: Counter[str] = Counter()
+        for cast in _core._casts(module):
+            if line := source_line(cast.source and origin(cast).source):
+                self.casts[moved.get(line, line), cast.shape.element_type] += _bytes_made(cast)
+        for product in products(module):
+            if line := source_line(product.source):
+                self.factors[moved.get(line, line)].update(product.given_types)
+                self.flops[moved.get(line, line)] += product.flops * product.assumed_executions
+
+
+def changed_types(before: Module, after: Module, moved: Mapping[str, str], effect: int) -> list[Cause]:
+    """New casts, and then products that work in another type, each in the order of the lines.
+
+    `effect` is how many bytes there are to explain.
+    """
+    old, new = _Types(before, moved), _Types(after, {})
+    changed = [line for line in new.factors if line in old.factors and old.factors[line] != new.factors[line]]
+    if sum(new.flops[line] for line in changed) < _LEAST_SHARE * new.flops.total():
+        changed = []
+    arrived = {each for line in changed for each in new.factors[line] - old.factors[line]}
+    casts = {cast: size for cast, size in new.casts.items() if cast not in old.casts}
+    # A compiler drops and adds casts, so in its output a new one counts only if a product bears it out.
+    if after.attrs.get("is_scheduled"):
+        casts = {cast: size for cast, size in casts.items() if cast[1] in arrived}
+    largest = max(casts.values(), default=0)
+    found = [
+        Cause("cast", f"a cast to {element_type} is new", line)
+        for (line, element_type), size in casts.items()
+        if size >= _LEAST_SHARE_OF_AN_ARRAY * (min(largest, effect) if element_type in arrived else effect)
+    ]
+    for line in changed:
+        was, now = (" and ".join(sorted(side.factors[line])) for side in (old, new))
+        found.append(Cause("product", f"the factors of a product were {was}, and are {now}", line))
+    return sorted(found, key=lambda cause: (cause.kind, _by_place(cause.source), cause.message))
+
+
+def changed_constraints(changes: list[Change], effect: int) -> list[Cause]:
     """`changes` are between two modules that still have their shardings."""
-    found = []
-    for change in changes:
-        for x, y in change.pairs if change.what in ("added", "removed") or "sharding" in change.what else ():
-            one = y or x
+    pairs = [
+        (change.what, x, y)
+        for change in changes
+        if change.what in ("added", "removed", "sharding")
+        for x, y in change.pairs
+        if (one := y or x) and _core._sharding_kind(one) == "constraint"
+    ]
+    # A constraint that has only moved into another computation shows as one removed and one added.
+    lone: dict[object, dict[Sharding | None, None]] = defaultdict(dict)
+    for what, x, y in pairs:
+        if one := y or x:
+            lone[what, one.shape.dimensions][stated_sharding(one)] = None
+    sizes: Counter[Cause] = Counter()
+    for what, x, y in pairs:
+        if x and y:
             # A new mesh changes every constraint, and is one cause.
-            is_restated = x and y and short_sharding(x) == short_sharding(y)
-            if one and not is_restated and _core._sharding_kind(one) == "constraint":
-                fate = (
-                    f"went from {short_sharding(x)} to {short_sharding(y)}"
-                    if x and y
-                    else f"was {change.what}"
-                )
-                found.append(_with_caller("constraint", f"a sharding constraint {fate}", one.source))
-    return list(dict.fromkeys(found))
+            old, new = short_sharding(x), short_sharding(y)
+            one, fate, is_change = y, f"went from {old} to {new}", old != new
+        elif one := x or y:
+            opposite = lone["added" if x else "removed", one.shape.dimensions]
+            fate = f"was {what}"
+            is_change = not any(place_alike(stated_sharding(one), each) for each in opposite)
+        if one and is_change:
+            cause = _with_caller("constraint", f"a sharding constraint {fate}", origin(one).source)
+            sizes[cause] += _bytes_made(one)
+    return [cause for cause, size in sizes.items() if size >= _LEAST_SHARE_OF_AN_ARRAY * effect]
 
 
-def new_collectives(before: list[Collective], after: list[Collective]) -> list[Cause]:
+def new_collectives(before: list[Collective], after: list[Collective], growth: int) -> list[Cause]:
     """Compiling erases a sharding constraint, and leaves the collectives that it took."""
     known = {(row.kind, row.axes, row.op_name) for row in before}
-    new = [row for row in after if row.inserted and (row.kind, row.axes, row.op_name) not in known]
-    new.sort(key=lambda row: (not row.source, -(row.bytes or 0) * row.assumed_executions))
-    causes = (
-        _with_caller("collective", f"a change of sharding takes a new {row.kind}", row.source) for row in new
-    )
-    return list(dict.fromkeys(causes))
+    sizes: Counter[Cause] = Counter()
+    for row, size in zip(after, wire_bytes_of_each(after), strict=True):
+        if row.inserted and (row.kind, row.axes, row.op_name) not in known:
+            sizes[_with_caller("collective", f"a change of sharding takes a new {row.kind}", row.source)] += (
+                size
+            )
+    found = [cause for cause, size in sizes.most_common() if size >= _LEAST_SHARE * growth]
+    return sorted(found, key=lambda cause: not cause.source)
 
 
 def _with_caller(kind: str, message: str, source: tuple[Frame, ...]) -> Cause:
     """Constraints are often written through one helper, whose line alone would say little."""
     caller = f" (called from {os.path.basename(source_line(source[1:]))})" if len(source) > 1 else ""
     return Cause(kind, message + caller, source_line(source))
-
-
-def _are_in_place(old: dict[int, set[str]], new: dict[int, set[str]]) -> bool:
-    """Fusion leaves other operations on a line from one compilation to the next, so a likeness is enough."""
-    return all(old[line] & new.get(line, set()) for line in old.keys() & new.keys()) and (
-        old.keys() <= new.keys() or new.keys() <= old.keys()
-    )
 
 
 def _by_place(line: str) -> tuple[str, int]:

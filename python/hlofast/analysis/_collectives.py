@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from hlofast import _core
 from hlofast._core import Instruction, Module, Shape
+from hlofast._model.certainty import Certainty
 from hlofast._model.provenance import check_depth, scope_of, source_line
 from hlofast._values import Frame
 from hlofast.analysis import _left_out
 from hlofast.analysis._origins import Origin, origin
 from hlofast.analysis._rows import growable
+from hlofast.analysis._totals import Total, joined, over_all_runs
 from hlofast.analysis._walk import Visit
 
 if TYPE_CHECKING:
@@ -34,9 +36,11 @@ class Collective(Visit):
     """One collective: a `Visit` with its `kind`, such as "all-gather", and its result on one device.
 
     `instruction` stands for it in the schedule, and may be an async start or a fusion around `operation`.
+    `done` gives its result, and it `is_overlapped` if other work is scheduled between the two.
+    `wire_bytes` is what one device sends of the `whole_bytes`, or with `is_upper_bound` the most that it can.
     `axes` are the mesh axes along which the members of a group differ; with `partial_axes`, a group has
-    only some of the devices along them. `inserted` says whether the partitioner added it. These, `bytes`
-    and `group_size` are None where the module does not say.
+    only some of the devices along them. `inserted` says whether the partitioner added it. These, the
+    bytes and `group_size` are None where the module does not say.
     """
 
     kind: str
@@ -51,6 +55,25 @@ class Collective(Visit):
     inserted: bool | None = None
     between_slices: bool = False
     operation: Instruction | None = None
+    done: Instruction | None = None
+    wire_bytes: int | None = None
+    whole_bytes: int | None = None
+    is_upper_bound: bool = False
+    is_overlapped: bool = False
+
+    @property
+    def total_wire_bytes(self) -> int | None:
+        """What one device sends over all executions, if both are known."""
+        return (
+            None if self.wire_bytes is None or self.executions is None else self.wire_bytes * self.executions
+        )
+
+    @property
+    def certainty(self) -> Certainty:
+        """That of `wire_bytes` times `assumed_executions`, with unknown bytes as 0."""
+        if self.wire_bytes is None:
+            return "at least"
+        return joined([self.runs_certainty, "at most" if self.is_upper_bound else "exact"])
 
     @property
     def total_bytes(self) -> int | None:
@@ -64,16 +87,31 @@ class Collective(Visit):
             return "between slices"
         if self.axes is None:
             return ""
-        return "part of " * self.partial_axes + ", ".join(self.axes) if self.axes else "no axis"
+        if not self.axes:
+            return "no axis"
+        return ("part of " if self.partial_axes else "") + ", ".join(self.axes)
 
     @property
     def parts(self) -> tuple[Part, ...]:
-        """One for each array. XLA combines collectives from many lines, and keeps the metadata of one."""
+        """One for each array. XLA combines its collectives from many lines, and keeps the metadata of one."""
         operands, results = _core._bound_operands(self.instruction), self.shape.leaves
-        if len(results) == 1 or len(results) != len(operands):
-            own = Origin(self.source, self.op_name, self.source_is_guess)
+        own = Origin(self.source, self.op_name, self.source_is_guess)
+        # The operands of an all-to-all are the pieces of one array.
+        is_in_pieces = self.kind == "all-to-all" and len(operands) == self.group_size
+        if len(results) == 1 or len(results) != len(operands) or is_in_pieces:
             return (Part(operands[0] if operands else None, self.shape, own),)
-        return tuple(Part(*pair, origin(pair[0])) for pair in zip(operands, results, strict=True))
+        is_users = self.inserted is False and self.source and not self.source_is_guess
+        pairs = zip(operands, results, strict=True)
+        return tuple(Part(operand, shape, own if is_users else origin(operand)) for operand, shape in pairs)
+
+    def split(self, amount: int) -> list[tuple[Part, int]]:
+        """Shares an amount out among the `parts`, by their sizes."""
+        shares, left = [], self.bytes or 0
+        for part in self.parts:
+            size = part.shape.byte_size or 0
+            shares.append((part, amount * size // left if left else amount))
+            amount, left = amount - shares[-1][1], left - size
+        return shares
 
     def __repr__(self) -> str:
         size = "?" if self.bytes is None else f"{self.bytes:,}"
@@ -98,9 +136,25 @@ def collectives(
         chosen, declared = None, [*_core._users_meshes(earlier), *_declared_meshes(earlier)]
     else:
         chosen, declared = None, _declared_meshes(module)
-    found, left_out = _core._collectives(module, chosen, declared)
+    found, left_out = _core._collectives(module, chosen, declared), _core._uncounted_communication(module)
     _left_out.warn("what communicates in a way that this version does not know", left_out)
-    return [Collective(*fields) for fields in found]
+    return [Collective(**fields) for fields in found]
+
+
+def host_transfers(module: Module) -> list[Collective]:
+    """Rows of the kinds "to-host" and "from-host": compiled offloads, host sends and recvs, and feeds."""
+    return [Collective(**fields) for fields in _core._host_transfers(module)]
+
+
+def wire_bytes_of_each(rows: Sequence[Collective]) -> list[int]:
+    """What each row adds to `total_wire_bytes`."""
+    return over_all_runs(rows, [row.wire_bytes or 0 for row in rows])
+
+
+def total_wire_bytes(rows: Iterable[Collective]) -> Total:
+    """What one device sends for these rows in one run. Only the costliest of exclusive branches counts."""
+    rows = list(rows)
+    return Total(sum(wire_bytes_of_each(rows)), joined(row.certainty for row in rows))
 
 
 def collective_bytes_by(
@@ -108,7 +162,7 @@ def collective_bytes_by(
     key: Literal["axis", "kind", "scope", "source"] = "axis",
     depth: int | None = None,
 ) -> dict[str, int]:
-    """The result bytes of `collectives` over all executions, largest first. What is not known is under "".
+    """`total_wire_bytes` split by a key, largest first. What is not known is under "".
 
     A loop of unknown length counts as one trip. A combined collective is split among its `parts`, and a
     source line that is a guess starts with "~".
@@ -117,17 +171,14 @@ def collective_bytes_by(
         raise ValueError(f"key is 'axis', 'kind', 'scope' or 'source', not {key!r}")
     check_depth(depth)
     sums: Counter[str] = Counter()
-    for row in rows:
+    rows = list(rows)
+    for row, total in zip(rows, wire_bytes_of_each(rows), strict=True):
         if key in ("axis", "kind"):
-            sums[row.along if key == "axis" else row.kind] += (row.bytes or 0) * row.assumed_executions
+            sums[row.along if key == "axis" else row.kind] += total
             continue
-        for _, shape, where in row.parts:
-            name = (
-                "~" * where.is_guess + source_line(where.source)
-                if key == "source"
-                else scope_of(where.op_name, depth)
-            )
-            sums[name] += (shape.byte_size or 0) * row.assumed_executions
+        for (_, _, where), share in row.split(total):
+            line = ("~" if where.is_guess else "") + source_line(where.source)
+            sums[line if key == "source" else scope_of(where.op_name, depth)] += share
     return dict(sums.most_common())
 
 

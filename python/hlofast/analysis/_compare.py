@@ -3,18 +3,27 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from hlofast import _core
 from hlofast._core import Instruction, Module
-from hlofast._model.notes import collecting_notes
+from hlofast._model.certainty import Certainty
+from hlofast._model.notes import Note, add_note, collecting_notes
 from hlofast.analysis._arguments import ArgumentChange, arguments, changed_arguments
-from hlofast.analysis._causes import Cause, Programs, changed_constraints, new_collectives
-from hlofast.analysis._collectives import Collective, collective_bytes_by, collectives
-from hlofast.analysis._costs import bytes_accessed, bytes_accessed_by, flops, flops_by
+from hlofast.analysis._causes import Cause, changed_constraints, changed_mesh, changed_types, new_collectives
+from hlofast.analysis._collectives import (
+    collective_bytes_by,
+    collectives,
+    host_transfers,
+    total_wire_bytes,
+)
+from hlofast.analysis._costs import Measure, bytes_accessed_by, flops_by, total_cost
 from hlofast.analysis._diff import Change, diff
 from hlofast.analysis._memory import Memory, memory
+from hlofast.analysis._totals import Total
 
 Key = Literal["source", "scope"]
 Pair = tuple[int | None, int | None]
@@ -30,27 +39,26 @@ class Share(NamedTuple):
     after: int
 
 
-class _Run:
+class _Side:
     """The figures of one module. One that cannot be had is None, and the others still stand."""
 
-    def __init__(self, module: Module, notes: list[str], label: str) -> None:
-        self.module = module
+    def __init__(self, module: Module, label: str) -> None:
+        self.module, self.label = module, label
         self.memory: Memory | None = None
-        self.totals: dict[str, int | None] = {}
-        with collecting_notes() as caught:
-            self.collectives: list[Collective] = collectives(module)
-            for name, count in (("flops", flops), ("bytes_accessed", bytes_accessed)):
-                try:
-                    self.totals[name] = count(module)
-                except ValueError as error:
-                    self.totals[name] = None
-                    notes.append(f"{label}: {error}")
+        self.costs: dict[str, Total | None] = dict.fromkeys(get_args(Measure))
+        with collecting_notes() as self.notes:
+            self.collectives, self.host_transfers = collectives(module), host_transfers(module)
+            for measure in get_args(Measure):
+                with _noting_failure():
+                    self.costs[measure] = total_cost(module, measure)
             if module.attrs.get("is_scheduled"):
-                try:
+                with _noting_failure():
                     self.memory = memory(module)
-                except ValueError as error:
-                    notes.append(f"{label}: {error}")
-        notes += dict.fromkeys(f"{label}: {note}" for note in caught)
+
+    def uncounted(self, measure: str) -> Counter[str]:
+        """The kernels of unknown cost, by what can be told of each."""
+        found = _core._uncounted(self.module, measure) if self.costs[measure] else ()
+        return Counter(each.attrs.get("custom_call_target") or each.opcode for each in found)
 
     def shares(self, measure: str, key: Key) -> dict[str, int]:
         if measure == "peak_bytes":
@@ -62,20 +70,33 @@ class _Run:
             return found
         with collecting_notes():
             split = flops_by if measure == "flops" else bytes_accessed_by
-            return {} if self.totals[measure] is None else split(self.module, key)
+            return split(self.module, key) if self.costs[measure] else {}
 
-    def all_totals(self) -> dict[str, int | None]:
-        scopes = self.shares("flops", "scope")
+    def totals(self) -> dict[str, Total | None]:
+        scopes, flops = self.shares("flops", "scope"), self.costs["flops"]
+        recomputed = sum(amount for scope, amount in scopes.items() if "rematted_computation" in scope)
+        of_memory: Certainty = "exact" if self.memory and self.memory.exact else "estimate"
+        exposed = [row for row in (*self.collectives, *self.host_transfers) if not row.is_overlapped]
         return {
-            "peak_bytes": self.memory.peak_bytes if self.memory else None,
-            "temporary_bytes": self.memory.split.temporaries if self.memory else None,
-            **self.totals,
-            "recomputed_flops": sum(
-                amount for scope, amount in scopes.items() if "rematted_computation" in scope
+            "peak_bytes": Total(self.memory.peak_bytes, of_memory) if self.memory else None,
+            "temporary_bytes": Total(self.memory.split.temporaries, of_memory) if self.memory else None,
+            **self.costs,
+            "recomputed_flops": Total(recomputed, flops.certainty if flops else "at least"),
+            "collective_bytes": total_wire_bytes(self.collectives),
+            "host_bytes": total_wire_bytes(self.host_transfers),
+            "exposed_bytes": total_wire_bytes(exposed) if self.module.attrs.get("is_scheduled") else None,
+            "donated_bytes": Total(
+                sum(each.bytes for each in arguments(self.module) if each.is_donated), "exact"
             ),
-            "collective_bytes": sum(collective_bytes_by(self.collectives, "kind").values()),
-            "donated_bytes": sum(each.bytes for each in arguments(self.module) if each.is_donated),
         }
+
+
+@contextmanager
+def _noting_failure() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        add_note(Note("not-counted", str(error), is_left_out=True))
 
 
 class Comparison:
@@ -86,49 +107,84 @@ class Comparison:
     ) -> None:
         self.before, self.after = before, after
         self._unoptimised = unoptimised
-        self._notes: list[str] = []
+        self._programs = unoptimised or (before, after)
 
     @cached_property
-    def _runs(self) -> tuple[_Run, _Run]:
-        runs = _Run(self.before, self._notes, "before"), _Run(self.after, self._notes, "after")
-        first, second = (run.memory for run in runs)
+    def _sides(self) -> tuple[_Side, _Side]:
+        sides = _Side(self.before, "before"), _Side(self.after, "after")
+        first, second = (side.memory for side in sides)
         if first and second and first.exact != second.exact:
             # An estimate's own error would otherwise look like a change.
-            for run in runs:
-                run.memory = Memory(run.module, 0, estimate=True)
-        return runs
+            for side in sides:
+                side.memory = Memory(side.module, 0, estimate=True)
+        for measure, words in (("flops", "FLOPs"), ("bytes_accessed", "bytes accessed")):
+            old, new = (side.uncounted(measure) for side in sides)
+            # Work that moves into or out of such a kernel would otherwise look like a change.
+            for side, only_here in zip(sides, (old - new, new - old), strict=True):
+                if only_here:
+                    side.costs[measure] = None
+                    message = (
+                        f"the {words} cannot be compared, since those of {', '.join(only_here)} are not known"
+                    )
+                    side.notes.append(Note("uncounted-kernel", message, is_left_out=True))
+        return sides
 
     @cached_property
-    def _programs(self) -> Programs:
-        return Programs(*(self._unoptimised or (self.before, self.after)))
+    def _moved_lines(self) -> dict[str, str]:
+        return dict(_core._moved_lines(*self._programs))
+
+    @cached_property
+    def _totals(self) -> dict[str, tuple[Total | None, Total | None]]:
+        before, after = (side.totals() for side in self._sides)
+        return {name: (before[name], after[name]) for name in before}
 
     @cached_property
     def totals(self) -> dict[str, Pair]:
         """Before and after: "peak_bytes", "temporary_bytes", "flops", "recomputed_flops", "bytes_accessed",
-        "collective_bytes" and "donated_bytes". The first two are None for a module that is not scheduled.
+        "collective_bytes", "host_bytes", "exposed_bytes" and "donated_bytes".
+
+        Collectives and transfers count by their bytes on the wire, and are exposed if no work runs beside
+        them. A total is None if it needs a schedule and there is none, or if only this side has some kernel
+        of unknown cost.
         """
-        before, after = (run.all_totals() for run in self._runs)
-        return {name: (before[name], after[name]) for name in before}
+        return {
+            name: (old.value if old else None, new.value if new else None)
+            for name, (old, new) in self._totals.items()
+        }
+
+    @property
+    def certainties(self) -> dict[str, tuple[Certainty | None, Certainty | None]]:
+        """How sure each of the `totals` is."""
+        return {
+            name: (old.certainty if old else None, new.certainty if new else None)
+            for name, (old, new) in self._totals.items()
+        }
 
     @property
     def exact(self) -> bool:
         """Whether both peaks are from XLA's buffer assignments."""
-        return all(run.memory and run.memory.exact for run in self._runs)
+        return all(side.memory and side.memory.exact for side in self._sides)
 
     @property
     def notes(self) -> list[str]:
         """What the totals leave out or assume."""
-        return self._notes if self._runs else []
+        return [note.message for note in self.caveats]
+
+    @property
+    def caveats(self) -> list[Note]:
+        """The `notes`, with their codes."""
+        notes = ((side.label, note) for side in self._sides for note in side.notes)
+        return [note._replace(message=f"{label}: {note}") for label, note in notes]
 
     @cached_property
     def collective_bytes_by_axis(self) -> dict[str, tuple[int, int]]:
-        before, after = (collective_bytes_by(run.collectives, "axis") for run in self._runs)
+        before, after = (collective_bytes_by(side.collectives, "axis") for side in self._sides)
         return {axis: (before.get(axis, 0), after.get(axis, 0)) for axis in after | before}
 
     @cached_property
     def arguments(self) -> list[ArgumentChange]:
         """In a partitioned module, a shape is that of one device's piece."""
-        return changed_arguments(*(self._unoptimised or (self.before, self.after)))
+        return changed_arguments(*self._programs)
 
     @property
     def donated_counts(self) -> tuple[int, int]:
@@ -141,10 +197,12 @@ class Comparison:
         """The lines or scopes whose part of a measure has changed, by the most first."""
         if measure not in MEASURES:
             raise ValueError(f"measure is one of {', '.join(MEASURES)}, not {measure!r}")
+        if None in self.totals[measure]:
+            return []
         before: Counter[str] = Counter()
-        for name, amount in self._runs[0].shares(measure, key).items():
-            before[self._programs.later_line(name)] += amount
-        after = self._runs[1].shares(measure, key)
+        for name, amount in self._sides[0].shares(measure, key).items():
+            before[self._moved_lines.get(name, name)] += amount
+        after = self._sides[1].shares(measure, key)
         found = [Share(name, before[name], after.get(name, 0)) for name in {**after, **before}]
         return sorted(
             (each for each in found if each.before != each.after),
@@ -153,22 +211,44 @@ class Comparison:
 
     @cached_property
     def causes(self) -> list[Cause]:
-        """What seems to have changed in the program, apart from its arguments."""
-        found = self._programs.changed_mesh()
+        """What seems to have changed apart from the arguments, and is large enough to matter."""
+        found = changed_mesh(*self._programs)
         if not any(each.what == "type" for each in self.arguments):
-            found += self._programs.changed_types()
+            with collecting_notes():
+                found += changed_types(*self._programs, self._moved_lines, self._effect)
         if self._unoptimised or not self.after.attrs.get("is_scheduled"):
-            found += changed_constraints(diff(*self._unoptimised) if self._unoptimised else self.changes)
-        (old, new), whole = self.totals["recomputed_flops"], self.totals["flops"]
-        # A larger batch is recomputed as much as a small one, in proportion.
-        parts = [(part or 0) / (total or 1) for part, total in zip((old, new), whole, strict=True)]
-        if abs(parts[0] - parts[1]) > 0.01:
-            message = f"jax.checkpoint (remat) recomputed {parts[0]:.0%} of the FLOPs, and now {parts[1]:.0%}"
+            changes = diff(*self._unoptimised) if self._unoptimised else self.changes
+            found += changed_constraints(changes, self._effect)
+        if shares := self._changed_share("recomputed_flops", ["flops"], 0.01):
+            message = "jax.checkpoint (remat) recomputed {:.0%} of the FLOPs, and now {:.0%}".format(*shares)
             found.append(Cause("remat", message, ""))
-        moved = self.totals["collective_bytes"]
-        if not found and not self.arguments and (moved[1] or 0) > (moved[0] or 0):
-            found += new_collectives(*(run.collectives for run in self._runs))
+        old, new = (each or 0 for each in self.totals["collective_bytes"])
+        if not found and not self.arguments and new > old:
+            found += new_collectives(self._sides[0].collectives, self._sides[1].collectives, new - old)
+        if shares := self._changed_share("exposed_bytes", ["collective_bytes", "host_bytes"], 0.1):
+            message = "no work ran beside {:.0%} of the bytes that are sent, and now beside {:.0%}".format(
+                *shares
+            )
+            found.append(Cause("overlap", message, ""))
         return found
+
+    @cached_property
+    def _effect(self) -> int:
+        """The change in bytes of the total that has changed by the largest factor."""
+        pairs = (self.totals[name] for name in ("peak_bytes", "bytes_accessed", "collective_bytes"))
+        known = [(old, new) for old, new in pairs if old is not None and new is not None and old != new]
+        old, new = min(known, key=lambda pair: min(pair) / max(pair), default=(0, 0))
+        return abs(new - old)
+
+    def _changed_share(self, part: str, whole: list[str], least: float) -> list[float]:
+        """What share one total is of others, before and after, if that has changed by more than `least`."""
+        shares = []
+        for side, amount in enumerate(self.totals[part]):
+            total = sum(self.totals[name][side] or 0 for name in whole)
+            if amount is None or not total:
+                return []
+            shares.append(amount / total)
+        return shares if abs(shares[0] - shares[1]) > least else []
 
     @cached_property
     def changes(self) -> list[Change]:

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Literal
+from typing import Literal, get_args
 
 from hlofast import _core
 from hlofast._core import Module
 from hlofast._model.notes import Note, add_note
 from hlofast._model.provenance import check_depth, scope_of, scopes
 from hlofast.analysis import _left_out
+from hlofast.analysis._totals import Total
 
-Key = Literal["scope", "op_name", "source", "opcode"]
+Measure = Literal["flops", "bytes_accessed"]
+Key = Literal["scope", "op_name", "source", "library", "opcode"]
 
 
 class UnknownTripCountWarning(UserWarning):
@@ -27,12 +29,19 @@ def flops(module: Module, loops: bool = True) -> int:
     `UnknownTripCountWarning`. With `loops=False` every loop counts once, as in XLA's cost analysis. Also
     as there, a conditional counts its costliest branch, and exp, tanh and their kin are not FLOPs.
     """
-    return _counted(module, "flops", loops, None)[0]
+    return _counted(module, "flops", loops, None)[0].value
 
 
 def bytes_accessed(module: Module, loops: bool = True) -> int:
     """The bytes that one run reads and writes, by XLA's rules. Loops count as in `flops`."""
-    return _counted(module, "bytes_accessed", loops, None)[0]
+    return _counted(module, "bytes_accessed", loops, None)[0].value
+
+
+def total_cost(module: Module, measure: Measure = "flops", loops: bool = True) -> Total:
+    """`flops` or `bytes_accessed`, with how sure it is."""
+    if measure not in get_args(Measure):
+        raise ValueError(f"measure is 'flops' or 'bytes_accessed', not {measure!r}")
+    return _counted(module, measure, loops, None)[0]
 
 
 def flops_by(
@@ -41,7 +50,7 @@ def flops_by(
     """`flops` split by "scope", "op_name", "source" line or "opcode", largest first.
 
     A scope is an op_name without its last part, cut to `depth` parts if given. FLOPs whose origin the
-    dump does not record are under "".
+    dump does not record are under "". "library" is "source" with the library's line after " > ".
     """
     _check(key, depth)
     return _grouped(_counted(module, "flops", loops, key)[1], key, depth)
@@ -57,28 +66,28 @@ def bytes_accessed_by(
 
 def uncounted_custom_calls(module: Module) -> dict[str, int]:
     """The custom-call targets whose work `flops` cannot see, with how many instructions call each."""
-    calls = (each for each in _core._uncounted(module, "flops") if each.opcode == "custom-call")
-    return dict(Counter(call.attrs.get("custom_call_target", "") for call in calls).most_common())
+    targets = (each.attrs.get("custom_call_target") for each in _core._uncounted(module, "flops"))
+    return dict(Counter(target for target in targets if target is not None).most_common())
 
 
 def _check(key: Key, depth: int | None) -> None:
-    if key not in ("scope", "op_name", "source", "opcode"):
-        raise ValueError(f"key is 'scope', 'op_name', 'source' or 'opcode', not {key!r}")
+    if key not in get_args(Key):
+        raise ValueError(f"key is 'scope', 'op_name', 'source', 'library' or 'opcode', not {key!r}")
     check_depth(depth)
 
 
 def _counted(
     module: Module, measure: str, loops: bool, key: Key | None
-) -> tuple[int, tuple[tuple[str, int], ...]]:
-    total, shares, assumed_loops, left_out = _core._costs(module, measure, bool(loops), key)
-    if assumed_loops:
+) -> tuple[Total, tuple[tuple[str, int], ...]]:
+    costs = _core._costs(module, measure, bool(loops), key)
+    if assumed_loops := costs["assumed_loops"]:
         message = f"loops of unknown length are counted as one trip: {_left_out.names(assumed_loops)}"
         add_note(Note("unknown-trip-count", message), UnknownTripCountWarning)
     # An opaque custom call is common, and `uncounted_custom_calls` names those.
-    unknown = {each: None for each in left_out if each.opcode != "custom-call"}
+    unknown = {each: None for each in costs["left_out"] if "custom_call_target" not in each.attrs}
     unknown |= dict.fromkeys(_core._unknown_callers(module))
     _left_out.warn("the work of what this version does not know", list(unknown))
-    return total, shares
+    return Total(costs["total"], costs["certainty"]), costs["shares"]
 
 
 def _grouped(shares: tuple[tuple[str, int], ...], key: Key, depth: int | None) -> dict[str, int]:

@@ -9,9 +9,11 @@ from dataclasses import dataclass, field
 
 from hlofast import _core
 from hlofast._core import Computation, Instruction, Module
+from hlofast._model import opcodes
 from hlofast._values import Alias
 from hlofast.analysis._origins import Origin, origin
 from hlofast.analysis._rows import growable
+from hlofast.analysis._shardings import have_comparable_arguments
 from hlofast.analysis._traits import Difference, keyed_differences, part_differences
 
 Pair = tuple[Instruction | None, Instruction | None]
@@ -79,7 +81,11 @@ class Change:
 
 def _new_casts(x: Instruction, y: Instruction) -> list[Instruction]:
     pairs = zip(x.operands, y.operands, strict=False)
-    return [new for old, new in pairs if new.opcode == "convert" and old.opcode != "convert"]
+    return [new for old, new in pairs if _is_cast(new) and not _is_cast(old)]
+
+
+def _is_cast(instruction: Instruction) -> bool:
+    return opcodes.row_of(instruction.opcode).shape_rule.name == "Convert"
 
 
 def diff(a: Module, b: Module) -> list[Change]:
@@ -87,11 +93,14 @@ def diff(a: Module, b: Module) -> list[Change]:
 
     Instructions are matched by structure. Names, channel numbers, metadata and, unless both modules are
     scheduled, the order of the text are ignored. So is what only one of the two forms can say: a proto has no
-    device counts, and `%t#1` has no attributes.
+    device counts, and `%t#1` has no attributes. Shardings are compared by where they place the data.
     """
     found: dict[Difference, list[Pair]] = defaultdict(list)
+    compares_arguments = have_comparable_arguments(a, b)
     for what, pairs in _core._changes(a, b):
-        for difference in _in_words(what, *pairs[0]):
+        if what == "Sharding" and not compares_arguments:
+            pairs = [(x, y) for x, y in pairs if x and _core._sharding_kind(x) != "argument"]
+        for difference in _in_words(what, *pairs[0]) if pairs else ():
             found[difference] += pairs
     changes = [_change(each.what, "", each, pairs) for each, pairs in _grouped(found).items()]
     changes.sort(key=lambda change: (_rank(change.what), -len(change.pairs), change.what, change.detail))

@@ -20,7 +20,7 @@ class LeftOutWarning(UserWarning):
 def left_out(module: Module) -> dict[str, tuple[Instruction, ...]]:
     """The instructions that "collectives", "flops", "bytes_accessed" and "memory" do not account for."""
     return {
-        "collectives": _core._collectives(module, None, [])[1],
+        "collectives": _core._uncounted_communication(module),
         "flops": _core._uncounted(module, "flops"),
         "bytes_accessed": _core._uncounted(module, "bytes_accessed"),
         "memory": _core._unknown_callers(module),

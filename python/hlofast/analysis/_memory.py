@@ -79,8 +79,8 @@ class Memory:
         self.module = module
         self.space = space
         #: Whether the figures are from XLA's buffer assignment, and not an estimate.
-        self.exact = allocated is not None
-        #: What XLA asks the allocator for, with the gaps between temporaries. None for an estimate.
+        self.exact = self._usage.is_exact()
+        #: What XLA asks the allocator for, with the gaps between temporaries. None where it has not said.
         self.allocated_bytes = None if allocated is None else allocated.get(space, 0)
         self.timeline = self._usage.timeline(space)
         self.peak_bytes = max(self.timeline)
@@ -108,7 +108,7 @@ class Memory:
         """Those that are live at a step or, for None, at any."""
         if step is not None and not 0 <= step < len(self.timeline):
             raise ValueError(f"the steps go from 0 to {len(self.timeline) - 1:,}, and {step:,} is not one")
-        return [Buffer(*fields) for fields in self._usage.buffers(self.space, step)]
+        return [Buffer(**fields) for fields in self._usage.buffers(self.space, step)]
 
     @property
     def split(self) -> Split:
@@ -135,7 +135,7 @@ class Memory:
         return dict(shares.most_common())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Memory, (self.module, self.space, not self.exact)
+        return Memory, (self.module, self.space, self.allocated_bytes is None)
 
     def __repr__(self) -> str:
         basis = "exact" if self.exact else "an estimate"
@@ -152,7 +152,7 @@ def _label(buffer: Buffer, key: str, depth: int | None = None) -> str:
 def memory(module: Module, space: int = 0, *, estimate: bool = False) -> Memory:
     """The memory that one device needs for a scheduled module: its peak, its curve, and what is live.
 
-    `space` is 0 for the device's main memory, 5 for the host's, and otherwise the `n` of a layout's `S(n)`.
+    `space` is 0 for the device's main memory, 5 for the host's, and on a TPU the `n` of a layout's `S(n)`.
     The answer is exact if the module has XLA's buffer assignment, as one from a `.hlo.pb` or from
     `Stage.load` does, and `estimate` is not set. Raises `UnscheduledError` or `AssignmentError`.
     """

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from hlofast import _core
 from hlofast._core import Instruction
+from hlofast._model.provenance import library_frames
 from hlofast._values import Frame
 
 
 class Origin(NamedTuple):
-    """The Python stack, innermost frame first, and the op_name. Each is empty if the dump has none.
+    """The Python stack from the user's line outwards, and the op_name. Each is empty if the dump has none.
 
     `is_guess` marks a stack that is only a neighbour's: one of several in a fusion, an operand's, or that
     of the enclosing call or loop.
@@ -19,6 +20,11 @@ class Origin(NamedTuple):
     source: tuple[Frame, ...]
     op_name: str
     is_guess: bool
+
+    @property
+    def library(self) -> tuple[Frame, ...]:
+        """The frames of libraries that the user's line called, innermost first."""
+        return library_frames(self.source)
 
 
 def origin(instruction: Instruction) -> Origin:

@@ -1,44 +1,59 @@
-"""The precision in which a product is worked out, however the backend spells it."""
+"""The matrix products and convolutions of a module, however its backend spells them."""
 
 from __future__ import annotations
 
-from hlofast._core import Instruction
-from hlofast._model import opcodes
-from hlofast._model.provenance import scopes
+from dataclasses import dataclass
 
-_MAX_STEPS = 24
-_REPACKS = opcodes.with_trait("REPACKS") - {"get-tuple-element"}
-
-
-def input_types(product: Instruction) -> list[str]:
-    """The element types of its two factors, as the program gave them."""
-    return [_type_before_widening(operand) for operand in product.operands[:2]]
-
-
-def is_cast(op_name: str) -> bool:
-    """Whether the user's program has this conversion."""
-    return scopes(op_name)[-1].startswith("convert_element_type")
+from hlofast import _core
+from hlofast._core import Module, Shape
+from hlofast._model.certainty import Certainty
+from hlofast._values import Frame
+from hlofast.analysis import _left_out
+from hlofast.analysis._rows import growable
+from hlofast.analysis._totals import joined
+from hlofast.analysis._walk import Visit
 
 
-def _type_before_widening(factor: Instruction) -> str:
-    """A CPU has no `bf16` product, so its compiler converts each factor to `f32` just before."""
-    written = factor.shape.element_type
-    step: Instruction | None = factor
-    for _ in range(_MAX_STEPS):
-        if step is None or written != "f32":
-            break
-        if step.opcode == "convert":
-            return written if is_cast(step.metadata.op_name) else step.operands[0].shape.element_type
-        step = _previous(step)
-    return written
+@growable
+@dataclass(frozen=True, slots=True, repr=False)
+class Product(Visit):
+    """One product: a `Visit` of the `dot`, `convolution`, custom call or `reduce` that works it out.
+
+    `factors` are as the kernel takes them, and `given_types` their element types before a compiler widened
+    them to `f32`. `flops` are those of one run; with `is_upper_bound` the kernel skips some, as under a mask.
+    `kernel` is a library's target, the emitter of the fusion around it, or else its opcode.
+    """
+
+    factors: tuple[Shape, Shape]
+    result: Shape
+    flops: int
+    kernel: str
+    given_types: tuple[str, str]
+    is_upper_bound: bool
+    source: tuple[Frame, ...]
+    op_name: str
+    source_is_guess: bool
+
+    @property
+    def total_flops(self) -> int | None:
+        """Over all executions, if those are known."""
+        return None if self.executions is None else self.flops * self.executions
+
+    @property
+    def certainty(self) -> Certainty:
+        """That of `flops` times `assumed_executions`."""
+        return joined([self.runs_certainty, "at most" if self.is_upper_bound else "exact"])
+
+    def __repr__(self) -> str:
+        left, right = self.factors
+        return f"<Product {self.instruction.name}: {left} by {right} in {self.kernel}, {self.flops:,} FLOPs>"
 
 
-def _previous(step: Instruction) -> Instruction | None:
-    """Back through fusions and changes of layout."""
-    if step.opcode == "fusion":
-        return step.called_computations[0].root
-    if step.opcode == "parameter":
-        callers = step.computation.callers
-        is_fused = len(callers) == 1 and callers[0].opcode == "fusion"
-        return next(iter(callers[0].operands[step.parameter_number or 0 :]), None) if is_fused else None
-    return step.operands[0] if step.opcode in _REPACKS else None
+def products(module: Module) -> list[Product]:
+    """Those that run, in the order of the text. Fused attention has two, and its gradient four.
+
+    A product whose shapes or config do not tell its size raises `LeftOutWarning`.
+    """
+    found, uncounted = _core._products(module)
+    _left_out.warn("the products whose size is not known", [*uncounted, *_core._unknown_callers(module)])
+    return [Product(**fields) for fields in found]

@@ -53,7 +53,7 @@ def recompiles(stages: Iterable[Stage]) -> list[Recompile]:
         firsts: list[tuple[Stage, Module, set[tuple[str, int]]]] = []
         for stage in members.values() if len(members) > 1 else ():
             module = _with_constants(stage)
-            lines = {(file, line) for file, line, *_ in _core._operations(module)}
+            lines = set(_core._source_lines(module))
             same = (
                 each
                 for each in firsts

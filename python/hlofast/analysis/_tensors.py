@@ -34,7 +34,7 @@ class Tensor:
     @property
     def memory_space(self) -> int:
         """0 is the device's main memory and 5 the host's. The others are small and on the chip."""
-        return self.shape.memory_space or 0
+        return _core._physical_space(self.instruction.module, self.shape.memory_space or 0)
 
     def __repr__(self) -> str:
         return f"<Tensor {self.instruction.name}: {self.shape}, {self.bytes:,} bytes>"
@@ -50,4 +50,4 @@ def largest_tensors(module: Module, limit: int | None = 10) -> list[Tensor]:
     _left_out.warn("the arrays of what these call", _core._unknown_callers(module))
     is_count = limit is not None and 0 <= limit < 1 << 32
     rows = _core._largest_tensors(module, limit if is_count else None)[:limit]
-    return [Tensor(instruction, shape, size, *origin) for instruction, shape, size, origin in rows]
+    return [Tensor(**fields) for fields in rows]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from hlofast._core import Instruction, Shape
+from hlofast.analysis._shardings import SHARDYS_ATTRIBUTE, place_alike, stated_sharding
 
 _NEXT_ATTRIBUTE = re.compile(r"(?:^|, )(\w+)=")
 _SHOWN_ELEMENTS = 8
@@ -51,11 +52,13 @@ def _whole(what: str) -> Callable[[object, object], list[Difference]]:
 
 
 def _value(instruction: Instruction) -> object:
-    return _constant(instruction) if instruction.opcode == "constant" else instruction.parameter_number
+    return _constant(instruction) if instruction.parameter_number is None else instruction.parameter_number
 
 
 def _constant(instruction: Instruction) -> object:
     """A small value as text; a large one as its bytes."""
+    if instruction.operands:
+        return None
     try:
         pending = [instruction.literal]
     except ValueError:
@@ -69,7 +72,7 @@ def _constant(instruction: Instruction) -> object:
             parts.append(
                 ", ".join(map(str, value.flat)) if value.size <= _SHOWN_ELEMENTS else value.tobytes()
             )
-    return parts[0] if len(parts) == 1 else tuple(parts)
+    return parts[0] if len(parts) == 1 else tuple(parts) or None
 
 
 def _value_differences(a: object, b: object) -> list[Difference]:
@@ -94,6 +97,14 @@ def _attributes(instruction: Instruction) -> dict[str, str]:
     for key, value in zip(parts[::2], parts[1::2], strict=True):
         attributes[key] = f"{attributes[key]}, {value}" if key in attributes else value
     return attributes
+
+
+def _sharding_differences(a: Any, b: Any) -> list[Difference]:
+    return [] if place_alike(a, b) else _whole("sharding")(a, b)
+
+
+def _frontend_attributes(instruction: Instruction) -> dict[str, str]:
+    return {key: value for key, value in instruction.frontend_attributes.items() if key != SHARDYS_ATTRIBUTE}
 
 
 def _config(instruction: Instruction) -> dict[str, str]:
@@ -143,9 +154,9 @@ def _shape_differences(a: Shape, b: Shape) -> list[Difference]:
 _PARTS = {
     "Opcode": _Part(lambda instruction: instruction.opcode, _whole("opcode")),
     "Shape": _Part(lambda instruction: instruction.shape, _shape_differences),
-    "Sharding": _Part(lambda instruction: instruction.sharding, _whole("sharding")),
+    "Sharding": _Part(stated_sharding, _sharding_differences),
     "Value": _Part(_value, _value_differences),
     "Attributes": _Part(_attributes, keyed_differences),
-    "FrontendAttributes": _Part(lambda instruction: dict(instruction.frontend_attributes), keyed_differences),
+    "FrontendAttributes": _Part(_frontend_attributes, keyed_differences),
     "BackendConfig": _Part(_config, keyed_differences),
 }

@@ -9,19 +9,20 @@ from hlofast._core import Instruction, Module
 
 
 class TripCount(NamedTuple):
-    """How often a loop's body runs, None if unknown, and where that number comes from."""
+    """How often a loop's body runs, None if unknown, and where that number comes from.
+
+    A "bounded" loop may end sooner, and a "given" count is the user's.
+    """
 
     trips: int | None
-    basis: Literal["annotated", "inferred", "unknown"]
+    basis: Literal["annotated", "inferred", "given", "bounded", "unknown"]
 
 
 def trip_count(loop: Instruction) -> TripCount:
     """The trip count of a `while`: its `known_trip_count`, or what its counter proves, or unknown."""
-    if loop.opcode != "while":
-        raise ValueError(f"{loop.name} is a {loop.opcode}, not a while loop")
-    return TripCount(*_core._trip_count(loop))
+    return TripCount(**_core._trip_count(loop))
 
 
 def loops(module: Module) -> dict[Instruction, TripCount]:
     """The loops that the entry reaches, with their trip counts."""
-    return {loop: TripCount(trips, basis) for loop, trips, basis in _core._loops(module)}
+    return {loop: TripCount(**count) for loop, count in _core._loops(module)}

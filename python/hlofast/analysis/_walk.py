@@ -8,8 +8,9 @@ from typing import Literal
 
 from hlofast import _core
 from hlofast._core import Instruction, Module
+from hlofast._model.certainty import Certainty
 
-Basis = Literal["no loop", "annotated", "inferred", "unknown"]
+Basis = Literal["no loop", "annotated", "inferred", "given", "bounded", "unknown"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -17,8 +18,8 @@ class Visit:
     """An instruction and how often it runs in one run of the module.
 
     `executions` is None inside a loop of unknown length; `assumed_executions` counts such a loop as one
-    trip. `basis` is the least sure source of a trip count around the instruction. Under a `conditional`
-    the counts are upper bounds.
+    trip. `basis` is the least sure source of a trip count around the instruction. It is `conditional`
+    in a branch, or in a loop that may end early, and the counts are then upper bounds.
     """
 
     instruction: Instruction
@@ -31,6 +32,19 @@ class Visit:
     def executions(self) -> int | None:
         return None if self.basis == "unknown" else self.assumed_executions
 
+    @property
+    def runs_certainty(self) -> Certainty:
+        """That of `assumed_executions`. A loop of unknown length is taken to make at least one trip."""
+        if self.basis == "unknown":
+            return "estimate" if self.conditional else "at least"
+        return "at most" if self.conditional else "exact"
+
+
+def visit_of(instruction: Instruction) -> Visit | None:
+    """None for an instruction that `walk` leaves out."""
+    runs = _core._runs_of(instruction)
+    return Visit(instruction, **runs) if runs else None
+
 
 def walk(module: Module) -> Iterator[Visit]:
     """Each instruction that the entry reaches, once, callers before callees.
@@ -38,5 +52,6 @@ def walk(module: Module) -> Iterator[Visit]:
     Computations that are applied to single elements, such as a reduce's, are left out.
     """
     for computation, runs in _core._runs(module):
+        fields = runs["assumed_executions"], runs["basis"], runs["conditional"], runs["fused"]
         for instruction in module.computations[computation].instructions:
-            yield Visit(instruction, *runs)
+            yield Visit(instruction, *fields)

@@ -4,25 +4,21 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from hlofast import _core
 from hlofast._core import Instruction, Module, Shape
-from hlofast._model import opcodes
 from hlofast._values import Frame
-from hlofast.analysis import _flow
 from hlofast.analysis._collectives import Collective
-from hlofast.analysis._flow import Place
 from hlofast.analysis._origins import Origin, origin
 
 if TYPE_CHECKING:
     from hlofast.sharding import Sharding
 
 _MAX_FOUND = 64
-_CARRIES = opcodes.with_trait("HANDS_ON", "BOOKKEEPING", "REPACKS", "ASYNC_UPDATE", "ASYNC_DONE")
 
 
 class UsersSharding(NamedTuple):
@@ -64,26 +60,22 @@ def why(collective: Collective, unpartitioned: Module | None = None) -> Reason:
     Partitioning erases the user's shardings, so `before` and `after` need the module as it was before:
     the `before_optimizations` stage of the same dump.
     """
-    needed_by = _needed_by(collective)
+    needed_by = _core._first_users(collective.done or collective.instruction)[:_MAX_FOUND]
     before: tuple[UsersSharding, ...] = ()
     after: tuple[UsersSharding, ...] = ()
     if unpartitioned is not None:
         parts = collective.parts
         own = _counterparts(unpartitioned, [(part.origin, part.shape) for part in parts])
         made = [(origin(part.operand), part.shape) for part in parts if part.operand]
-        makers = _counterparts(unpartitioned, made)
-        users = _counterparts(unpartitioned, [(origin(each), each.shape) for each in needed_by])
-        # A collective may be named after a stated sharding on either side of it.
-        sources = [place for place in own if _is_left_behind(place, collective)]
-        above = [
-            up
-            for place in own
-            for up in (_flow.upstream(place) if _stated(place, 0) and place not in sources else [place])
-        ]
-        below = [down for place in own for down in (_flow.downstream(place) if place in sources else [place])]
-        makers = [place for place in makers if place not in own]
-        before = _shardings([*makers, *above], _flow.upstream)
-        after = _shardings([*below, *users] if own else users or makers, _flow.downstream)
+        makers = [(each, False) for each in _counterparts(unpartitioned, made) if each not in own]
+        needs = [(origin(each), each.shape) for each in needed_by]
+        users = [(each, False) for each in _counterparts(unpartitioned, needs)]
+        # A collective may be named after a stated sharding, which is then on one side of it only.
+        sources = {each for each in own if _is_left_behind(each, collective)}
+        above = [(each, each not in sources and _stated(each) is not None) for each in own]
+        below = [(each, each in sources) for each in own]
+        before = _shardings(unpartitioned, [*makers, *above], upstream=True)
+        after = _shardings(unpartitioned, [*below, *users] if own else users or makers, upstream=False)
     return Reason(collective, _dimensions(collective), needed_by, before, after)
 
 
@@ -98,19 +90,9 @@ def _dimensions(collective: Collective) -> tuple[int, ...]:
     return tuple(axis for axis, sizes in enumerate(zip(whole, piece, strict=False)) if sizes[0] != sizes[1])
 
 
-def _needed_by(collective: Collective) -> tuple[Instruction, ...]:
-    result = _core._result_of(collective.instruction, collective.operation or collective.instruction)
-
-    def does_work(place: Place) -> bool:
-        return place.instruction != result and _core._innermost(place.instruction).opcode not in _CARRIES
-
-    found = _flow.nearest([Place(result)], _flow.downstream, does_work)
-    return tuple(dict.fromkeys(place.instruction for place, _ in islice(found, _MAX_FOUND)))
-
-
-def _counterparts(module: Module, wanted: Iterable[tuple[Origin, Shape]]) -> list[Place]:
+def _counterparts(module: Module, wanted: Iterable[tuple[Origin, Shape]]) -> list[Instruction]:
     """Passes rename and rewrite instructions, but hand on their op_name and their stack."""
-    places: list[Place] = []
+    places: list[Instruction] = []
     for (source, op_name, _), piece in islice(dict.fromkeys(wanted), _MAX_FOUND):
         for name in _separated(op_name):
             likeness = {
@@ -118,7 +100,7 @@ def _counterparts(module: Module, wanted: Iterable[tuple[Origin, Shape]]) -> lis
                 for each in _core._named_as(module, name)
             }
             best = max(likeness.values(), default=None)
-            places += (Place(each) for each, score in likeness.items() if score == best)
+            places += (each for each, score in likeness.items() if score == best)
     return places
 
 
@@ -139,32 +121,31 @@ def _fit(whole: Shape, piece: Shape) -> int:
     return int(whole.element_count % piece.element_count == 0)
 
 
-def _is_left_behind(place: Place, collective: Collective) -> bool:
-    """Whether the place states a sharding that the collective moves away from, and not towards."""
+def _is_left_behind(instruction: Instruction, collective: Collective) -> bool:
+    """Whether it states a sharding that the collective moves away from, and not towards."""
     from hlofast import sharding
 
-    stated = _stated(place, 0)
+    stated = _stated(instruction)
     if stated is None or stated.kind != "constraint":
         return stated is not None and stated.kind == "argument"
     try:
-        piece = math.prod(sharding.shard_shape(stated.sharding, place.instruction.shape))
+        piece = math.prod(sharding.shard_shape(stated.sharding, instruction.shape))
     except ValueError:
         return False
     gives = min((part.shape.element_count or 0 for part in collective.parts), default=0)
     return collective.kind == "all-gather" and bool(gives > piece)
 
 
-def _stated(place: Place, distance: int) -> UsersSharding | None:
+def _stated(instruction: Instruction, position: int = 0, distance: int = 0) -> UsersSharding | None:
     from hlofast import sharding
 
-    instruction = place.instruction
     kind = _core._sharding_kind(instruction)
     stated = kind and (sharding.shardy_sharding(instruction) or instruction.sharding)
     if not kind or not stated:
         return None
     name = instruction.metadata.op_name or instruction.name if kind == "argument" else ""
     if isinstance(stated, sharding.TupleSharding) and stated.elements:
-        position = place.element[0] if place.element and place.element[0] < len(stated.elements) else 0
+        position = position if position < len(stated.elements) else 0
         stated = stated.elements[position]
         name = f"#{position}" if kind == "result" and instruction.shape.is_tuple else name
     if isinstance(stated, sharding.Unknown):
@@ -173,10 +154,12 @@ def _stated(place: Place, distance: int) -> UsersSharding | None:
     return UsersSharding(instruction, kind, name, stated, source, distance)
 
 
-def _shardings(starts: list[Place], step: Callable[[Place], Iterable[Place]]) -> tuple[UsersSharding, ...]:
+def _shardings(
+    module: Module, starts: list[tuple[Instruction, bool]], upstream: bool
+) -> tuple[UsersSharding, ...]:
     """The layers of an unrolled model repeat each line, which is listed once."""
     distinct: dict[object, UsersSharding] = {}
-    for place, distance in _flow.nearest(starts, step, lambda place: _stated(place, 0) is not None):
-        if (found := _stated(place, distance)) and len(distinct) < _MAX_FOUND:
+    for instruction, index, distance in _core._nearest_shardings(module, starts, upstream):
+        if len(distinct) < _MAX_FOUND and (found := _stated(instruction, index[0] if index else 0, distance)):
             distinct.setdefault((found.kind, found.name, found.source[:1], found.sharding), found)
     return tuple(distinct.values())

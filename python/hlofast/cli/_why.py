@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from collections.abc import Sequence
 
-from hlofast import _core, analysis, sharding
+from hlofast import analysis, sharding
 from hlofast._core import Instruction, Module
 from hlofast._model.provenance import source_line
 from hlofast.analysis import Collective, Origin, Part, Reason, UsersSharding
@@ -54,7 +54,7 @@ def _named(module: Module, rows: Sequence[Collective], name: str) -> Collective:
     wanted = _lookup.named(module, name)
     for row in rows:
         operation = row.operation or row.instruction
-        if wanted in (row.instruction, operation, _core._result_of(row.instruction, operation)):
+        if wanted in (row.instruction, operation, row.done):
             return row
     raise ValueError(f"{name} is not a collective that runs; without --why, this command lists them")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from hlofast import _core, stablehlo
@@ -12,19 +13,60 @@ def from_jax(program: Any, /) -> _core.Module:
 
     A compiled program gives the optimised HLO, and the others give their StableHLO lowered to HLO.
     Instructions keep their source lines, and parameters have the arguments' names as their `op_name`.
+    A compiled one also keeps its large constants, and what XLA has allocated for it.
     """
     classes = {each.__name__ for each in type(program).__mro__ if each.__module__.partition(".")[0] == "jax"}
     if "Lowered" in classes:
-        return stablehlo.parse(program.as_text(debug_info=True)).to_hlo()
+        module = stablehlo.parse(program.as_text(debug_info=True)).to_hlo()
+        return _with_closed_over(module, getattr(program, "_lowering", None))
     if "Exported" in classes:
         return stablehlo.parse(program.mlir_module()).to_hlo()
     if "Compiled" in classes:
-        if not (text := program.as_text()):
-            raise ValueError("this backend gives no HLO for a compiled program; pass the lowered one")
-        return _core.parse(text)
+        return _compiled(program)
     raise TypeError(
         f"from_jax takes a lowered, compiled or exported program, not {_described(program, classes)}"
     )
+
+
+def _compiled(program: Any) -> _core.Module:
+    if not (text := program.as_text()):
+        raise ValueError("this backend gives no HLO for a compiled program; pass the lowered one")
+    try:
+        (held,), usage = program.runtime_executable().hlo_modules(), program.memory_analysis()
+    except (AttributeError, NotImplementedError, RuntimeError, ValueError):
+        # Not every backend gives more than the text.
+        return _core.parse(text)
+    if "{...}" in text:
+        options = sys.modules[type(held).__module__].HloPrintOptions()
+        options.print_large_constants = True
+        text = held.to_string(options)
+    module = _with_closed_over(_core.parse(text), getattr(program, "_params", None))
+    if usage is not None:
+        sizes = usage.argument_size_in_bytes + usage.output_size_in_bytes + usage.temp_size_in_bytes
+        assignment = getattr(usage, "serialized_buffer_assignment_proto", b"")
+        proto = held.as_serialized_hlo_module_proto() if assignment else b""
+        _core._keep_compiled_assignment(module, assignment, proto, sizes - usage.alias_size_in_bytes)
+    return module
+
+
+def _with_closed_over(module: _core.Module, holder: object) -> _core.Module:
+    """JAX passes large closed-over arrays as hidden arguments. Their digest tells two such programs apart."""
+    if not (arrays := getattr(holder, "const_args", None)):
+        return module
+    import hashlib
+
+    import numpy as np
+
+    digest = hashlib.sha256()
+    for array in arrays:
+        # Of an array that is spread over several hosts, this one has only some pieces.
+        for piece in [
+            each.data for each in getattr(array, "addressable_shards", ()) if not each.replica_id
+        ] or [array]:
+            # An array of PRNG keys has no NumPy form, but the array that it wraps has.
+            digest.update(np.asarray(getattr(piece, "_base_array", piece)).tobytes())
+    editor = module.edit().set_frontend_attribute(module, "closed_over_arrays", digest.hexdigest()[:32])
+    return editor.apply(verify=False)
 
 
 def _described(value: object, classes: set[str]) -> str:

@@ -57,7 +57,7 @@ def collectives_section(
     steps = {instruction: step for step, instruction in enumerate(memory.schedule)} if memory else {}
     listed = []
     for row in rows:
-        end = _core._result_of(row.instruction, row.operation or row.instruction)
+        end = row.done or row.instruction
         parts = [times.seconds(each) for each in {row.instruction, end}] if times else []
         listed.append(
             {

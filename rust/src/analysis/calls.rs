@@ -1,7 +1,11 @@
 //! The call graph, and how often each computation runs in one run of the module.
 
+use std::collections::BTreeMap;
+
+use hashbrown::HashMap;
 use num_bigint::BigUint;
 
+use super::Model;
 use super::backends::{self, Target};
 use super::trip_counts::{Basis, TripCount, trip_count};
 use crate::ir::{ComputationId, ComputationKind, InstructionId, Module};
@@ -48,9 +52,15 @@ pub struct Runs {
     pub times: BigUint,
     /// The least sure trip count around it.
     pub basis: Basis,
-    /// In a branch, so that `times` is an upper bound.
+    /// In a branch, or in a loop that may end early, so that `times` is an upper bound.
     pub is_conditional: bool,
     pub is_fused: bool,
+}
+
+impl Runs {
+    fn new(times: u8, is_fused: bool) -> Self {
+        Self { times: times.into(), basis: Basis::NoLoop, is_conditional: false, is_fused }
+    }
 }
 
 pub struct CallGraph {
@@ -98,8 +108,8 @@ fn works_on_scalars(module: &Module, id: ComputationId) -> bool {
 }
 
 impl CallGraph {
-    pub fn new(document: &Document) -> Result<Self> {
-        let (module, count) = (&document.module, document.module.computations.len());
+    pub fn new(model: Model<'_>) -> Result<Self> {
+        let (module, count) = (model.module, model.module.computations.len());
         let callees = Callees::new(module);
         let mut graph = Self {
             calls: Vec::new(),
@@ -109,7 +119,6 @@ impl CallGraph {
             roots: Vec::new(),
             loops: Vec::new(),
         };
-        let once = Runs { times: 1u8.into(), basis: Basis::NoLoop, is_conditional: false, is_fused: false };
         // Callees stand before their callers, so each is complete by the time that it is visited.
         for computation in module.computation_ids().rev() {
             if !graph.is_reached[computation.index()] {
@@ -118,11 +127,11 @@ impl CallGraph {
                 }
                 graph.roots.push(computation);
                 (graph.runs[computation.index()], graph.is_reached[computation.index()]) =
-                    (Some(once.clone()), true);
+                    (Some(Runs::new(1, false)), true);
             }
             let start = graph.calls.len();
             for named in callees.of(computation).chunk_by(|a, b| a.0 == b.0) {
-                graph.add_calls(document, computation, named);
+                graph.add_calls(model, computation, named);
             }
             graph.ranges[computation.index()] = start as u32..graph.calls.len() as u32;
             let outer = graph.runs[computation.index()].clone();
@@ -140,12 +149,12 @@ impl CallGraph {
     /// Those of one instruction.
     fn add_calls(
         &mut self,
-        document: &Document,
+        model: Model<'_>,
         parent: ComputationId,
         named: &[(InstructionId, ComputationId)],
     ) {
-        let (module, caller, first) = (&document.module, named[0].0, self.calls.len());
-        let count = (module[caller].opcode == Opcode::While).then(|| trip_count(document, caller));
+        let (module, caller, first) = (model.module, named[0].0, self.calls.len());
+        let count = (module[caller].opcode == Opcode::While).then(|| trip_count(model, caller));
         if let Some(count) = count.filter(|_| self.runs[parent.index()].is_some()) {
             self.loops.push((caller, count));
         }
@@ -154,7 +163,13 @@ impl CallGraph {
             let extra = u128::from(self.calls.len() > first);
             let times = count.and_then(|count| count.trips).map_or(1, |trips| trips + extra);
             let basis = count.map_or(Basis::NoLoop, |count| count.basis);
-            self.calls.push(Call { caller, callee, kind: kind_of(document, caller, callee), times, basis });
+            self.calls.push(Call {
+                caller,
+                callee,
+                kind: kind_of(model.document, caller, callee),
+                times,
+                basis,
+            });
         }
         if self.calls[first].kind == CallKind::Branch {
             // Only one branch runs, however many name the same computation.
@@ -195,14 +210,58 @@ impl CallGraph {
         callers.dedup();
         callers
     }
+
+    /// How often each of these instructions runs, if every conditional takes the branch in which their amounts
+    /// add up to most. Each amount is that of one run of its instruction.
+    ///
+    /// With 8 bytes in one branch and 6 in the other, the first runs once and the second never, so the
+    /// amounts times their runs give 8. Only the callers of the instructions are visited.
+    pub fn runs_in_costliest_branches(
+        &self,
+        document: &Document,
+        amounts: &[(InstructionId, BigUint)],
+    ) -> Vec<BigUint> {
+        let module = &document.module;
+        let mut pending: BTreeMap<ComputationId, BigUint> = BTreeMap::new();
+        amounts.iter().for_each(|(id, amount)| *pending.entry(module.parent(*id)).or_default() += amount);
+        // By the calling computation, each call that adds to it, with what it adds.
+        let mut calls_from: HashMap<ComputationId, Vec<(Call, BigUint)>> = HashMap::new();
+        let mut visited = Vec::new();
+        while let Some((callee, mut total)) = pending.pop_first() {
+            let mut calls = calls_from.remove(&callee).unwrap_or_default();
+            calls.sort_by(|a, b| a.0.caller.cmp(&b.0.caller).then(b.1.cmp(&a.1)));
+            calls.dedup_by(|later, first| {
+                first.0.kind == CallKind::Branch && later.0.caller == first.0.caller
+            });
+            total += calls.iter().map(|call| &call.1).sum::<BigUint>();
+            for &caller in document.callers(callee) {
+                let parent = module.parent(caller);
+                let all = self.calls_in(parent);
+                let own = all[all.partition_point(|call| call.caller < caller)..].iter();
+                for call in own.take_while(|call| call.caller == caller) {
+                    if call.callee == callee && call.kind.runs_whole() && self.runs(parent).is_some() {
+                        calls_from.entry(parent).or_default().push((*call, &total * call.times));
+                        pending.entry(parent).or_default();
+                    }
+                }
+            }
+            visited.push((callee, calls));
+        }
+        let mut times: HashMap<_, BigUint> = self.roots.iter().map(|&root| (root, 1u8.into())).collect();
+        for (computation, calls) in visited.into_iter().rev() {
+            let outer = times.get(&computation).cloned().unwrap_or_default();
+            calls.iter().for_each(|(call, _)| *times.entry(call.callee).or_default() += &outer * call.times);
+        }
+        amounts.iter().map(|(id, _)| times.get(&module.parent(*id)).cloned().unwrap_or_default()).collect()
+    }
 }
 
 fn add_runs(known: &mut Option<Runs>, outer: &Runs, call: &Call) -> Result<()> {
-    let never = || Runs { times: BigUint::ZERO, basis: Basis::NoLoop, is_conditional: false, is_fused: true };
-    let runs = known.get_or_insert_with(never);
+    let runs = known.get_or_insert_with(|| Runs::new(0, true));
     runs.times = bounded(&outer.times * call.times + &runs.times)?;
     runs.basis = runs.basis.max(outer.basis).max(call.basis);
-    runs.is_conditional |= outer.is_conditional || call.kind == CallKind::Branch;
+    runs.is_conditional |=
+        outer.is_conditional || call.kind == CallKind::Branch || call.basis == Basis::Bounded;
     runs.is_fused &= outer.is_fused || call.kind == CallKind::Fuses;
     Ok(())
 }

@@ -155,7 +155,7 @@ fn costs(model: Model<'_>, measure: Measure) -> Result<Column> {
 fn executions(model: Model<'_>) -> Result<Column> {
     let graph = model.calls()?;
     Ok(numbers(model, |parent, _| match graph.runs(parent) {
-        Some(runs) => i64::try_from(&runs.times).ok().filter(|_| runs.basis != Basis::Unknown),
+        Some(runs) => i64::try_from(&runs.times).ok().filter(|_| runs.basis < Basis::Bounded),
         None => (!graph.is_reached(parent)).then_some(0),
     }))
 }

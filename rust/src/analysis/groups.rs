@@ -1,7 +1,7 @@
 //! The devices that take part together in a collective, and the axes of a mesh that they lie along.
 
 use super::Model;
-use super::backends::jax;
+use super::backends::{self, jax};
 use super::wrappers::without_start;
 use crate::ir::devices::{Mesh, ReplicaGroups};
 use crate::ir::group_ids::Ids;
@@ -10,6 +10,7 @@ use crate::ir::{InstructionId, Module, Value};
 use crate::schema::{Key, Opcode, ShapeRule, Traits};
 use crate::source::diagnostic::{Result, fault, shown};
 use crate::source::limits::MAX_EXPANDED_DEVICES;
+use crate::text::document::Document;
 
 /// Every mesh that a sharding or some replica groups spell out, with repeats.
 fn written_meshes(module: &Module) -> impl Iterator<Item = &Mesh> {
@@ -52,11 +53,13 @@ pub struct Topology {
     pub replicas: i64,
     /// `None` where nothing says: a proto has no such field, so only its shardings can tell.
     pub partitions: Option<i64>,
+    /// Whether it runs on several TPU slices, each of which has `partitions` devices.
+    pub spans_slices: bool,
 }
 
 impl Topology {
-    pub fn new(module: &Module) -> Self {
-        let header = module.header();
+    pub fn new(document: &Document) -> Self {
+        let (module, header) = (&document.module, document.module.header());
         let tiled = module
             .values
             .iter()
@@ -69,7 +72,18 @@ impl Topology {
             || tiled.chain(written_meshes(module).map(Mesh::device_count)).max().filter(|_| replicas == 1);
         let partitions =
             header.int(Key::NumPartitions).or_else(implied).or((!module.is_from_proto).then_some(1));
-        Self { replicas, partitions: partitions.map(|count| count.max(1)) }
+        Self {
+            replicas,
+            partitions: partitions.map(|count| count.max(1)),
+            spans_slices: backends::spans_slices(document),
+        }
+    }
+
+    /// Whether the module can run on a mesh of this many devices: those of one replica, or all.
+    pub fn fits_mesh(self, count: i64) -> bool {
+        let Some(partitions) = self.partitions else { return true };
+        let total = partitions.saturating_mul(self.replicas);
+        total == 1 || count == partitions || count == total || self.spans_slices && count % total == 0
     }
 }
 
@@ -116,6 +130,11 @@ impl<'d> Groups<'d> {
         matches!(self.written, Some(Value::IntLists(_)))
     }
 
+    /// Whether it is a permute in which each device only keeps its own data.
+    pub fn is_identity(&self) -> bool {
+        matches!(self.written, Some(Value::IntLists(pairs)) if pairs.iter().all(|pair| pair.first() == pair.last()))
+    }
+
     /// The mesh that the groups are written over.
     pub fn mesh(&self) -> Option<&'d Mesh> {
         let Some(Value::ReplicaGroups(groups)) = self.written else { return None };
@@ -124,7 +143,7 @@ impl<'d> Groups<'d> {
 
     /// How many ids the largest group lists, or would list where `{}` stands for all.
     fn written_size(&self) -> Option<i64> {
-        let Topology { replicas, partitions } = self.topology;
+        let Topology { replicas, partitions, .. } = self.topology;
         match self.written {
             Some(Value::ReplicaGroups(groups)) => Some(groups.largest_size()),
             Some(_) => Some(2),

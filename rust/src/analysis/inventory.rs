@@ -5,26 +5,69 @@ use std::borrow::Cow;
 use hashbrown::HashSet;
 
 use super::Model;
-use super::backends::{self, Target};
-use super::origins::written_line;
+use super::backends::jax;
+use super::memory::producers::Producers;
+use super::origins::written_op_name;
+use super::wrappers::innermost;
 use crate::ir::InstructionId;
-use crate::schema::{Cost, Key, Opcode};
+use crate::schema::{Key, Opcode};
 use crate::source::diagnostic::Result;
 
-fn running(model: Model<'_>) -> Result<impl Iterator<Item = InstructionId>> {
-    Ok(model.calls()?.running().flat_map(move |(id, _)| model.module.body(id)))
+fn running(model: Model<'_>, opcode: Opcode) -> Result<impl Iterator<Item = InstructionId>> {
+    let all = model.calls()?.running().flat_map(move |(id, _)| model.module.body(id));
+    Ok(all.filter(move |&id| model.module[id].opcode == opcode))
 }
 
-/// Matrix products and convolutions, as opcodes and as calls of a library.
-pub fn products(model: Model<'_>) -> Result<Vec<InstructionId>> {
-    let is_product = |&id: &InstructionId| {
-        matches!(model.module[id].opcode.cost(), Cost::Dot | Cost::RaggedDot | Cost::Convolution)
-            || matches!(
-                backends::target(model.document, id),
-                Some(Target::MatrixProduct | Target::Convolution(_))
-            )
+pub fn constants(model: Model<'_>, least_bytes: i64) -> Result<Vec<InstructionId>> {
+    Ok(running(model, Opcode::Constant)?.filter(|&id| model.size(id).bytes >= Some(least_bytes)).collect())
+}
+
+/// The conversions that the user wrote. The backward pass only casts back what the forward pass has cast.
+pub fn casts(model: Model<'_>) -> Result<Vec<InstructionId>> {
+    let is_users = |&id: &InstructionId| {
+        let op_name = written_op_name(model.document, id);
+        jax::names_a_cast(&op_name) && !jax::is_in_backward_pass(&op_name)
     };
-    Ok(running(model)?.filter(is_product).collect())
+    Ok(running(model, Opcode::Convert)?.filter(is_users).collect())
+}
+
+/// Each of the user's lines that runs, once.
+pub fn source_lines(model: Model<'_>) -> Result<HashSet<(Cow<'_, [u8]>, i32)>> {
+    let all = model.calls()?.running().flat_map(|(id, _)| model.module.body(id));
+    Ok(all.filter_map(|id| model.origins().users_line(model.document, id)).collect())
+}
+
+/// A copy of an array into another just like it.
+pub struct PlainCopy {
+    /// The copy itself, or the fusion that only wraps it.
+    pub id: InstructionId,
+    /// What goes on to update the copy in place. `None` also without a schedule.
+    pub updater: Option<InstructionId>,
+}
+
+/// Left out are a copy into another layout or memory, which is the compiler's own choice; one among other work in
+/// a fusion, which takes no memory; and one of a constant, which costs about as much as to make another.
+pub fn plain_copies(model: Model<'_>) -> Result<Vec<PlainCopy>> {
+    let (document, module) = (model.document, model.module);
+    let plain = |copy: InstructionId| {
+        if module.shape(copy).array().is_none()
+            || module.shape(copy) != module.shape(module.operands(copy).next()?)
+        {
+            return None;
+        }
+        let fusion =
+            document.callers(module.parent(copy)).iter().find(|&&id| module[id].opcode == Opcode::Fusion);
+        let id = fusion
+            .map_or(Some(copy), |&fusion| Some(fusion).filter(|&it| innermost(document, it) == copy))?;
+        let (original, producers) =
+            (module.operands(id).next()?, model.values().ok().map(|values| Producers { model, values }));
+        let maker = producers.and_then(|it| Some(it.maker(it.values.result(original)?))).unwrap_or(original);
+        if matches!(module[maker].opcode, Opcode::Broadcast | Opcode::Constant) {
+            return None;
+        }
+        Some(PlainCopy { id, updater: producers.and_then(|it| it.updater(it.values.result(id)?)) })
+    };
+    Ok(running(model, Opcode::Copy)?.filter_map(plain).collect())
 }
 
 /// The constants whose values the dump has left out, anywhere in the module.
@@ -43,28 +86,4 @@ pub fn elided_constants(model: Model<'_>) -> Vec<InstructionId> {
         })
     };
     module.instruction_ids().filter(is_elided).collect()
-}
-
-/// An operation of the user's program, and one element type that it gives.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub struct Operation<'d> {
-    pub file: Cow<'d, [u8]>,
-    pub line: i32,
-    pub op_name: Cow<'d, [u8]>,
-    pub element: &'static str,
-}
-
-/// Each distinct one, with the first instruction that is it.
-pub fn operations(model: Model<'_>) -> Result<Vec<(Operation<'_>, InstructionId)>> {
-    let (document, mut seen, mut found) = (model.document, HashSet::new(), Vec::new());
-    for id in running(model)? {
-        let Some((file, line)) = written_line(document, id) else { continue };
-        let element = model.module.shape(id).array().map_or("tuple", |array| array.element.name());
-        let op_name = document.metadata(id).op_name.decode(model.text);
-        let operation = Operation { file, line, op_name, element };
-        if seen.insert(operation.clone()) {
-            found.push((operation, id));
-        }
-    }
-    Ok(found)
 }

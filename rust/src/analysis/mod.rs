@@ -2,6 +2,10 @@
 //!
 //! Each module imports only from those listed before it, and from the `Model` here that caches them.
 
+pub mod certainty;
+
+pub mod assumptions;
+
 pub mod effects;
 
 pub mod sizes;
@@ -14,11 +18,19 @@ pub mod trip_counts;
 
 pub mod calls;
 
+pub mod frames;
+
 pub mod origins;
+
+pub mod operations;
+
+pub mod flow;
 
 pub mod groups;
 
 pub mod costs;
+
+pub mod products;
 
 pub mod collectives;
 
@@ -35,13 +47,16 @@ pub mod matching;
 pub mod columns;
 
 #[cfg(test)]
-mod tests;
+pub mod tests;
 
 use std::sync::OnceLock;
 
+use assumptions::Assumptions;
+use backends::Backend;
 use calls::CallGraph;
 use groups::Topology;
 use memory::values::Values;
+use operations::Operations;
 use origins::Origins;
 use sizes::{Size, Sizes};
 
@@ -54,12 +69,21 @@ use crate::text::printer::{Options, Printer};
 /// The parts of the model, each built when it is first needed.
 #[derive(Default)]
 pub struct Caches {
+    assumptions: Assumptions,
+    backend: OnceLock<Backend>,
+    operations: OnceLock<Result<Operations>>,
     sizes: OnceLock<Sizes>,
     calls: OnceLock<Result<CallGraph>>,
     origins: OnceLock<Origins>,
     topology: OnceLock<Topology>,
     roles: OnceLock<Normal>,
     values: OnceLock<Result<Values>>,
+}
+
+impl Caches {
+    pub fn assuming(assumptions: Assumptions) -> Self {
+        Self { assumptions, ..Self::default() }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -82,7 +106,19 @@ impl<'d> Model<'d> {
     }
 
     pub fn calls(self) -> Result<&'d CallGraph> {
-        self.caches.calls.get_or_init(|| CallGraph::new(self.document)).as_ref().map_err(Diagnostic::clone)
+        self.caches.calls.get_or_init(|| CallGraph::new(self)).as_ref().map_err(Diagnostic::clone)
+    }
+
+    pub fn assumptions(self) -> &'d Assumptions {
+        &self.caches.assumptions
+    }
+
+    pub fn backend(self) -> Backend {
+        *self.caches.backend.get_or_init(|| Backend::of(self.document))
+    }
+
+    pub fn operations(self) -> Result<&'d Operations> {
+        self.caches.operations.get_or_init(|| Operations::new(self)).as_ref().map_err(Diagnostic::clone)
     }
 
     /// The values of a scheduled module, with their lifetimes and aliases.
@@ -91,7 +127,7 @@ impl<'d> Model<'d> {
     }
 
     pub fn topology(self) -> Topology {
-        *self.caches.topology.get_or_init(|| Topology::new(self.module))
+        *self.caches.topology.get_or_init(|| Topology::new(self.document))
     }
 
     /// Prints attributes alone, and so need not work out XLA's names and order first.
@@ -101,6 +137,6 @@ impl<'d> Model<'d> {
     }
 
     pub fn origins(self) -> &'d Origins {
-        self.caches.origins.get_or_init(|| Origins::new(self.document))
+        self.caches.origins.get_or_init(|| Origins::new(self.document, &self.assumptions().libraries))
     }
 }

@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::frames::UsersFrames;
 use super::wrappers::{bound_operands, previous_step};
+use crate::ir::metadata::Metadata;
 use crate::ir::{ComputationId, InstructionId, Module};
 use crate::schema::{Cost, Key, Opcode, Traits};
 use crate::text::document::Document;
@@ -16,7 +18,7 @@ const MAX_STEPS: usize = 12;
 
 /// The instruction whose metadata stands for another's.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Bearer {
+pub struct MetadataSource {
     pub id: InstructionId,
     /// Whether it is only nearby: one line of several in a fusion, an operand, or the enclosing call.
     pub is_guess: bool,
@@ -32,9 +34,10 @@ struct Context {
 }
 
 pub struct Origins {
+    frames: UsersFrames,
     contexts: Vec<Context>,
     /// For each computation, the instruction in it that best tells where it is from.
-    bodies: Vec<std::sync::OnceLock<Option<Bearer>>>,
+    bodies: Vec<std::sync::OnceLock<Option<MetadataSource>>>,
 }
 
 /// Until a call is inlined, JAX names the instructions of its callee relative to it.
@@ -46,11 +49,11 @@ pub fn under<'n>(prefix: &[u8], name: Cow<'n, [u8]>) -> Cow<'n, [u8]> {
     [prefix, b"/", &name].concat().into()
 }
 
-fn written_op_name(document: &Document, id: InstructionId) -> Cow<'_, [u8]> {
+pub fn written_op_name(document: &Document, id: InstructionId) -> Cow<'_, [u8]> {
     document.metadata(id).op_name.decode(document.text())
 }
 
-/// The file and line of the innermost frame.
+/// The file and line of the innermost frame, which may be a library's.
 pub fn written_line(document: &Document, id: InstructionId) -> Option<(Cow<'_, [u8]>, i32)> {
     let (file, line) = document.innermost_frame(&document.metadata(id))?;
     Some((file.decode(document.text()), line))
@@ -90,11 +93,13 @@ fn weight(opcode: Opcode) -> u8 {
 }
 
 impl Origins {
-    pub fn new(document: &Document) -> Self {
+    /// `libraries` are the folders and files that the user counts as libraries too.
+    pub fn new(document: &Document, libraries: &[String]) -> Self {
         let (module, count) = (&document.module, document.module.computations.len());
         let callees = Callees::new(module);
         let mut caller_counts = vec![0u32; count];
-        let mut origins = Self { contexts: vec![Context::default(); count], bodies: Vec::new() };
+        let frames = UsersFrames::new(&module.stack_frames, document.text(), libraries);
+        let mut origins = Self { frames, contexts: vec![Context::default(); count], bodies: Vec::new() };
         origins.bodies.resize_with(count, Default::default);
         for &(caller, callee) in module.computation_ids().flat_map(|id| callees.of(id)) {
             let known = origins.contexts[callee.index()].caller.replace(caller);
@@ -124,13 +129,28 @@ impl Origins {
         Context { caller: Some(caller), ..context }
     }
 
+    /// How many frames of libraries lie inside the user's line, in the stack that this metadata names.
+    pub fn library_depth(&self, metadata: &Metadata) -> usize {
+        self.frames.of(metadata.stack_frame_id).map_or(0, |frame| frame.depth)
+    }
+
+    /// The file and line that answers name, if the instruction's own metadata has a stack.
+    pub fn users_line<'d>(&self, document: &'d Document, id: InstructionId) -> Option<(Cow<'d, [u8]>, i32)> {
+        let mut metadata = document.metadata(id);
+        if let Some(frame) = self.frames.of(metadata.stack_frame_id) {
+            metadata.stack_frame_id = frame.id;
+        }
+        let (file, line) = document.innermost_frame(&metadata)?;
+        Some((file.decode(document.text()), line))
+    }
+
     /// The one instruction that calls this computation, if there is just one.
     pub fn sole_caller(&self, id: ComputationId) -> Option<InstructionId> {
         self.contexts[id.index()].caller
     }
 
     /// The root if it has a source, and else the last of the weightiest instructions that have one.
-    fn in_body(&self, document: &Document, body: ComputationId, depth: usize) -> Option<Bearer> {
+    fn in_body(&self, document: &Document, body: ComputationId, depth: usize) -> Option<MetadataSource> {
         let module = &document.module;
         let search = || {
             let source = |id| self.within(document, id, depth + 1);
@@ -141,33 +161,33 @@ impl Origins {
             let found: Vec<_> =
                 working.filter_map(|id| Some((weight(module[id].opcode), source(id)?))).collect();
             let best = found.iter().max_by_key(|entry| entry.0)?.1;
-            let line = written_line(document, best.id);
-            let differs = found.iter().any(|entry| written_line(document, entry.1.id) != line);
-            Some(Bearer { id: best.id, is_guess: best.is_guess || differs })
+            let line = self.users_line(document, best.id);
+            let differs = found.iter().any(|entry| self.users_line(document, entry.1.id) != line);
+            Some(MetadataSource { id: best.id, is_guess: best.is_guess || differs })
         };
         *self.bodies[body.index()].get_or_init(search)
     }
 
-    fn within(&self, document: &Document, id: InstructionId, depth: usize) -> Option<Bearer> {
+    fn within(&self, document: &Document, id: InstructionId, depth: usize) -> Option<MetadataSource> {
         if document.innermost_frame(&document.metadata(id)).is_some() {
-            return Some(Bearer { id, is_guess: false });
+            return Some(MetadataSource { id, is_guess: false });
         }
         self.in_body(document, body_of(&document.module, id).filter(|_| depth < MAX_STEPS)?, depth)
     }
 
     /// Its own source, or that of the work which it stands for.
-    pub fn direct_source(&self, document: &Document, id: InstructionId) -> Option<Bearer> {
+    pub fn direct_source(&self, document: &Document, id: InstructionId) -> Option<MetadataSource> {
         let steps = std::iter::successors(Some(id), |&step| previous_step(&document.module, step));
         steps.take(MAX_STEPS).find_map(|step| self.within(document, step, 0))
     }
 
-    pub fn source(&self, document: &Document, id: InstructionId) -> Option<Bearer> {
+    pub fn source(&self, document: &Document, id: InstructionId) -> Option<MetadataSource> {
         let module = &document.module;
-        let guess = |id| Bearer { id, is_guess: true };
+        let guess = |id| MetadataSource { id, is_guess: true };
         let context = &self.contexts[module.parent(id).index()];
         let from_operand = || given_values(document, id).find_map(|each| self.direct_source(document, each));
         self.direct_source(document, id)
-            .or_else(|| from_operand().map(|bearer| guess(bearer.id)))
+            .or_else(|| from_operand().map(|holder| guess(holder.id)))
             .or(context.source.map(guess))
     }
 
@@ -180,7 +200,7 @@ impl Origins {
         let stand_ins = std::iter::successors(Some(id), inwards).take(MAX_STEPS);
         let in_body = std::iter::once(id).filter_map(|id| self.in_body(document, body_of(module, id)?, 0));
         let mut names =
-            stand_ins.chain(in_body.map(|bearer| bearer.id)).map(|each| written_op_name(document, each));
+            stand_ins.chain(in_body.map(|holder| holder.id)).map(|each| written_op_name(document, each));
         names.find(|name| !name.is_empty()).unwrap_or_default()
     }
 
@@ -195,10 +215,10 @@ impl Origins {
         document: &'d Document,
         id: InstructionId,
     ) -> (Cow<'d, [u8]>, Option<InstructionId>, bool) {
-        let (bearer, own) = (self.source(document, id), self.op_name(document, id));
+        let (holder, own) = (self.source(document, id), self.op_name(document, id));
         let borrowed = own.is_empty().then(|| self.borrowed_op_name(document, id)).flatten();
-        let is_guess = bearer.map_or(borrowed.is_some(), |bearer| bearer.is_guess);
-        (borrowed.unwrap_or(own), bearer.map(|bearer| bearer.id), is_guess)
+        let is_guess = holder.map_or(borrowed.is_some(), |holder| holder.is_guess);
+        (borrowed.unwrap_or(own), holder.map(|holder| holder.id), is_guess)
     }
 
     /// The instructions that have this op_name once inlined. In a function with several callers only the

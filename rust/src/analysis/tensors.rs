@@ -48,13 +48,14 @@ fn carried_elements(model: Model<'_>, id: InstructionId) -> Vec<usize> {
 
 /// Those in the device's main memory come first, largest first, and then those of each other space in turn.
 pub fn largest(model: Model<'_>, limit: Option<usize>) -> Result<Vec<Tensor<'_>>> {
-    let module = model.module;
+    let (module, backend) = (model.module, model.backend());
     let mut found = Vec::new();
     for (computation, _) in model.calls()?.running().rev().filter(|entry| !entry.1.is_fused) {
         for id in module.body(computation).filter(|&id| makes_arrays(model, id, computation == module.entry))
         {
             let mut add = |shape, bytes: Option<i64>| {
-                let memory_space = Shape::array(shape).map_or(0, |array| array.memory_space());
+                let memory_space =
+                    Shape::array(shape).map_or(0, |array| backend.physical_space(array.memory_space()));
                 found.extend(bytes.filter(|&bytes| bytes > 0).map(|bytes| Tensor {
                     id,
                     shape,

@@ -78,11 +78,11 @@ fn a_collective_has_its_axis_and_borrows_its_operands_line_as_a_guess() {
     let parsed = Parsed::new(LOOP);
     let model = parsed.model();
     let found = collectives::find(model, None, &[]).unwrap();
-    let [row] = &found.rows[..] else { panic!("expected one row") };
-    assert_eq!((&*row.kind, row.group_size), ("all-gather", Some(2)));
+    let [row] = &found[..] else { panic!("expected one row") };
+    assert_eq!((row.operation.kind.name(), row.group_size), ("all-gather", Some(2)));
     assert_eq!(row.axes.as_ref().unwrap().names, [b"y"]);
-    let bearer = model.origins().source(model.document, row.place).unwrap();
-    assert_eq!((bearer.id, bearer.is_guess), (parsed.id("square"), true));
+    let holder = model.origins().source(model.document, row.operation.start).unwrap();
+    assert_eq!((holder.id, holder.is_guess), (parsed.id("square"), true));
 }
 
 #[test]
@@ -101,4 +101,46 @@ fn matching_sees_past_names_to_one_real_change() {
     let groups = changes::between(before.model(), after.model());
     let pairs: Vec<_> = groups.iter().flat_map(|group| group.pairs.clone()).collect();
     assert_eq!(pairs, [(Some(before.id("next")), Some(after.id("next")))]);
+}
+
+#[test]
+fn every_step_of_a_wrapped_async_collective_leads_to_one_operation() {
+    let parsed = Parsed::new(
+        "HloModule m, is_scheduled=true, num_partitions=2
+        fused { p = f32[4] parameter(0)  ROOT g = f32[8] all-gather(p), dimensions={0}, replica_groups={{0,1}} }
+        wrapper { q = f32[4] parameter(0)  ROOT f = f32[8] fusion(q), kind=kCustom, calls=fused }
+        ENTRY e {
+          x = f32[4] parameter(0)
+          s = ((f32[4]), f32[8]) async-start(x), calls=wrapper
+          work = f32[4] negate(x)
+          ROOT d = f32[8] async-done(s)
+        }",
+    );
+    let operations = parsed.model().operations().unwrap();
+    let [operation] = &operations.all[..] else { panic!("expected one operation") };
+    assert_eq!(
+        [operation.start, operation.done, operation.inner],
+        ["s", "d", "g"].map(|name| parsed.id(name))
+    );
+    assert_eq!((operation.kind.name(), operation.is_overlapped), ("all-gather", true));
+    let is_member = |name| operations.of(parsed.id(name)).is_some();
+    assert_eq!(["g", "f", "s", "d", "work"].map(is_member), [true, true, true, true, false]);
+}
+
+#[test]
+fn only_the_costliest_branch_counts_and_a_shared_callee_counts_through_it() {
+    let parsed = Parsed::new(
+        "shared { s = f32[] parameter(0) }
+        twice { t = f32[] parameter(0)  u = call(t), to_apply=shared  v = call(u), to_apply=shared }
+        other { o = f32[] parameter(0) }
+        ENTRY e { x = f32[] parameter(0)  go = pred[] parameter(1)  y = call(x), to_apply=shared
+          z = conditional(go, y, y), true_computation=twice, false_computation=other }",
+    );
+    let model = parsed.model();
+    let runs = |in_other: u8| {
+        let amounts = [(parsed.id("s"), 3u8.into()), (parsed.id("o"), in_other.into())];
+        model.calls().unwrap().runs_in_costliest_branches(model.document, &amounts)
+    };
+    assert_eq!(runs(5), [3u8, 0].map(BigUint::from));
+    assert_eq!(runs(7), [1u8, 1].map(BigUint::from));
 }

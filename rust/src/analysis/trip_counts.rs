@@ -1,6 +1,8 @@
-//! How many times a loop runs: from XLA's annotation, or from its counter.
+//! How many times a loop runs: from the user, from XLA's annotation, or from its counter.
 
+use super::Model;
 use super::backends::{self, Target};
+use super::certainty::Certainty;
 use crate::ir::literal::{Literal, bits_of};
 use crate::ir::{ComputationId, InstructionId, Module};
 use crate::schema::{Key, Kind, Opcode, Traits};
@@ -16,12 +18,25 @@ pub enum Basis {
     NoLoop,
     Annotated,
     Inferred,
+    /// By the user.
+    Given,
+    /// A counter ends the loop, unless something else does first.
+    Bounded,
     Unknown,
 }
 
 impl Basis {
     pub fn name(self) -> &'static str {
-        ["no loop", "annotated", "inferred", "unknown"][self as usize]
+        ["no loop", "annotated", "inferred", "given", "bounded", "unknown"][self as usize]
+    }
+
+    /// That of a count of runs. A loop of unknown length counts as one trip, and is taken to make at least one.
+    pub fn certainty(self) -> Certainty {
+        match self {
+            Self::NoLoop | Self::Annotated | Self::Inferred | Self::Given => Certainty::EXACT,
+            Self::Bounded => Certainty::AT_MOST,
+            Self::Unknown => Certainty::AT_LEAST,
+        }
     }
 }
 
@@ -31,13 +46,16 @@ pub struct TripCount {
     pub basis: Basis,
 }
 
-pub fn trip_count(document: &Document, the_loop: InstructionId) -> TripCount {
-    if let Some(trips) = annotated(document, the_loop) {
-        return TripCount { trips: Some(trips.into()), basis: Basis::Annotated };
+pub fn trip_count(model: Model<'_>, the_loop: InstructionId) -> TripCount {
+    let stated = |trips: u64, basis| TripCount { trips: Some(trips.into()), basis };
+    if let Some(&trips) = model.assumptions().trips.get(&the_loop.0) {
+        return stated(trips, Basis::Given);
     }
-    let (lowest, highest) = (i64::MIN.into(), u64::MAX.into());
-    let trips = Proof { document, module: &document.module, the_loop, steps: 0, lowest, highest }.trips();
-    TripCount { trips, basis: if trips.is_some() { Basis::Inferred } else { Basis::Unknown } }
+    if let Some(trips) = annotated(model.document, the_loop) {
+        return stated(trips, Basis::Annotated);
+    }
+    Proof { document: model.document, module: model.module, the_loop, steps: 0, lowest: 0, highest: 0 }
+        .trips()
 }
 
 fn annotated(document: &Document, the_loop: InstructionId) -> Option<u64> {
@@ -93,19 +111,53 @@ impl Proof<'_> {
         self.module.parameters(computation).next() == Some(leaf.id) && leaf.path == path
     }
 
-    fn trips(&mut self) -> Option<u128> {
-        let test =
-            self.origin(Leaf::new(self.module.root(self.callee(self.the_loop, Key::Condition)?), &[]))?;
-        if self.module[test.id].opcode != Opcode::Compare {
-            return (self.constant(&test)? == 0).then_some(0);
+    /// The loop ends when the first of the tests that its condition joins with `and` fails. So
+    /// `i < 512 and not done`, like `not (i >= 512 or done)`, makes at most 512 trips.
+    fn trips(&mut self) -> TripCount {
+        let condition = self.callee(self.the_loop, Key::Condition);
+        // Each test, with the value that it must have for the loop to go on.
+        let mut pending = vec![(condition.map(|callee| Leaf::new(self.module.root(callee), &[])), true)];
+        let (mut counts, mut is_exact) = (Vec::new(), true);
+        while let Some((test, goes_on)) = pending.pop() {
+            let Some(test) = test.and_then(|test| self.origin(test)) else {
+                is_exact = false;
+                continue;
+            };
+            let element = self.module.shape(test.id).array().map(|array| array.element.kind());
+            match (self.module[test.id].opcode, goes_on) {
+                _ if test.path.is_empty() && element != Some(Kind::Pred) => is_exact = false,
+                (Opcode::Not, _) => pending.push((self.operand(&test, 0), !goes_on)),
+                (Opcode::And, true) | (Opcode::Or, false) => {
+                    pending.extend([0, 1].map(|position| (self.operand(&test, position), goes_on)));
+                }
+                _ => match self.trips_until(&test, !goes_on) {
+                    Some(trips) => counts.push(trips),
+                    None => is_exact = false,
+                },
+            }
         }
-        let (left, left_step) = self.progression(self.operand(&test, 0)?)?;
-        let (right, right_step) = self.progression(self.operand(&test, 1)?)?;
+        let trips = counts.into_iter().min();
+        let basis = match trips {
+            None => Basis::Unknown,
+            Some(1..) if !is_exact => Basis::Bounded,
+            Some(_) => Basis::Inferred,
+        };
+        TripCount { trips, basis }
+    }
+
+    /// How many trips there are before one test first has the value `ends`.
+    fn trips_until(&mut self, test: &Leaf, ends: bool) -> Option<u128> {
+        if self.module[test.id].opcode != Opcode::Compare {
+            return ((self.constant(test)? != 0) == ends).then_some(0);
+        }
+        (self.lowest, self.highest) = (i64::MIN.into(), u64::MAX.into());
+        let (left, left_step) = self.progression(self.operand(test, 0)?)?;
+        let (right, right_step) = self.progression(self.operand(test, 1)?)?;
         let attrs = self.module.attributes(test.id);
         if attrs.word(Key::ComparisonType) == Some("UNSIGNED") {
             self.lowest = self.lowest.max(0);
         }
-        let trips = first_failure(attrs.word(Key::Direction)?, left - right, left_step - right_step)?;
+        let trips = first_outcome(attrs.word(Key::Direction)?, ends, left - right, left_step - right_step)?;
         let last = |first: i128, step: i128| first.checked_add(trips.checked_mul(step)?);
         let extremes = [left, right, last(left, left_step)?, last(right, right_step)?];
         extremes.iter().all(|value| (self.lowest..=self.highest).contains(value)).then_some(trips as u128)
@@ -250,8 +302,8 @@ impl Proof<'_> {
     }
 }
 
-/// The first i at which `gap + i * step <direction> 0` is false.
-fn first_failure(direction: &str, gap: i128, step: i128) -> Option<i128> {
+/// The first i at which `gap + i * step <direction> 0` is `wanted`.
+fn first_outcome(direction: &str, wanted: bool, gap: i128, step: i128) -> Option<i128> {
     let holds: fn(&i128, &i128) -> bool = match direction {
         "LT" => i128::lt,
         "LE" => i128::le,
@@ -261,10 +313,10 @@ fn first_failure(direction: &str, gap: i128, step: i128) -> Option<i128> {
         "NE" => i128::ne,
         _ => return None,
     };
-    if !holds(&gap, &0) {
+    if holds(&gap, &0) == wanted {
         return Some(0);
     }
     // The answer can change only where the gap reaches or passes zero.
     let crossing = (-gap).checked_div(step)?.max(0);
-    [crossing, crossing + 1].into_iter().find(|i| !holds(&(gap + i * step), &0))
+    [crossing, crossing + 1].into_iter().find(|i| holds(&(gap + i * step), &0) == wanted)
 }

@@ -1,12 +1,8 @@
 //! What kind of work an instruction does when it runs, in words that a profile can be grouped by.
 
-use std::borrow::Cow;
-
-use hashbrown::HashMap;
-
-use super::backends::tpu::{self, ChainEnd};
-use super::wrappers::{innermost, next_step, previous_step, without_start};
-use super::{Model, collectives};
+use super::Model;
+use super::operations::Operation;
+use super::wrappers::{innermost, previous_step, without_start};
 use crate::ir::InstructionId;
 use crate::schema::{Cost, Key, Opcode, Traits};
 use crate::source::diagnostic::Result;
@@ -43,53 +39,35 @@ pub fn kind(model: Model<'_>, id: InstructionId) -> String {
     format!("{word} fusion")
 }
 
-/// The instructions that communicate, start to, or wait for it.
+/// How an instruction takes part in communication.
 pub struct Communication<'d> {
-    model: Model<'d>,
-    kinds: HashMap<InstructionId, Cow<'static, str>>,
-    /// By the instruction that waits for the end.
-    starts: HashMap<InstructionId, InstructionId>,
+    /// Such as `all-gather`.
+    pub kind: &'d str,
+    /// For an instruction that waits for the end, the one that started it.
+    pub start: Option<InstructionId>,
 }
 
-impl<'d> Communication<'d> {
-    pub fn new(model: Model<'d>) -> Result<Self> {
-        let (document, module) = (model.document, model.module);
-        let (mut kinds, mut starts, mut chains) = (HashMap::new(), HashMap::new(), HashMap::new());
-        for row in collectives::find(model, None, &[])?.rows {
-            let steps = std::iter::successors(Some(row.place), |&step| next_step(document, step));
-            let steps: Vec<_> = steps.take(MAX_NESTING as usize).collect();
-            if let [start, .., done] = steps[..] {
-                starts.insert(done, start);
+/// `None` for what neither communicates, nor starts to, nor waits for it.
+pub fn communication(model: Model<'_>, id: InstructionId) -> Result<Option<Communication<'_>>> {
+    let (kind, start, is_done) = match model.operations()?.of(id).filter(|it| it.kind.is_collective()) {
+        Some(operation) => (operation.kind.name(), operation.start, operation.done == id),
+        // A send is counted at its recv, and has no record of its own.
+        None => {
+            let (start, is_done) = (first_step(model, id), model.module[id].opcode.has(Traits::ASYNC_DONE));
+            if !model.module[start].opcode.has(Traits::COMMUNICATION) {
+                return Ok(None);
             }
-            chains
-                .extend(tpu::chain(document, row.operation).map(|key| (key, (row.place, row.kind.clone()))));
-            kinds.extend(steps.into_iter().chain([row.operation]).map(|id| (id, row.kind.clone())));
+            (without_start(model.module[start].opcode).name(), start, is_done)
         }
-        for id in module.instruction_ids().filter(|_| !chains.is_empty()) {
-            if tpu::chain_end(document, id) == Some(ChainEnd::Done) {
-                let mut inside = module.callees(id).flat_map(|fused| module.body(fused));
-                if let Some((start, kind)) = inside.find_map(|each| chains.get(&tpu::chain(document, each)?))
-                {
-                    starts.insert(id, *start);
-                    kinds.insert(id, kind.clone());
-                }
-            }
-        }
-        Ok(Self { model, kinds, starts })
-    }
+    };
+    Ok(Some(Communication { kind, start: Some(start).filter(|&start| is_done && start != id) }))
+}
 
-    /// Such as `all-gather`; `None` for what does not communicate.
-    pub fn kind(&self, id: InstructionId) -> Option<&str> {
-        self.kinds.get(&id).map(|kind| &**kind).or_else(|| {
-            let opcode = self.model.module[first_step(self.model, id)].opcode;
-            opcode.has(Traits::COMMUNICATION).then(|| without_start(opcode).name())
-        })
-    }
-
-    /// For an instruction that waits for communication to end, the one that started it.
-    pub fn start_of(&self, done: InstructionId) -> Option<InstructionId> {
-        let is_done = self.model.module[done].opcode.has(Traits::ASYNC_DONE) && self.kind(done).is_some();
-        let first = || Some(first_step(self.model, done)).filter(|&start| is_done && start != done);
-        self.starts.get(&done).copied().or_else(first)
-    }
+/// Whether the instruction only begins, continues or awaits work that runs beside the schedule.
+pub fn only_signals(model: Model<'_>, id: InstructionId) -> Result<bool> {
+    let is_an_end = |operation: &Operation| {
+        operation.start != operation.done && [operation.start, operation.done].contains(&id)
+    };
+    Ok(model.module[id].opcode.has(Traits::ASYNC_START | Traits::ASYNC_UPDATE | Traits::ASYNC_DONE)
+        || model.operations()?.of(id).is_some_and(is_an_end))
 }

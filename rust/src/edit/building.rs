@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
-use super::graph::{Graph, Origin, named_callees};
+use super::graph::{Graph, TextSource, named_callees};
 use super::probe::{self, Probe, refusal};
 use crate::ir::{ComputationId, ComputationKind, InstructionId, Module, Shape};
 use crate::schema::Opcode;
@@ -187,7 +187,7 @@ impl Graph {
             let predecessors: Vec<_> = module.control_predecessors(id).map(local).collect();
             let callees =
                 named_callees(module, id).into_iter().map(|each| (each, callees[each.index()])).collect();
-            let origin = Origin { document: document.clone(), id, callees };
+            let origin = TextSource { document: document.clone(), id, callees };
             let parts = (&name[..], module[id].opcode, module.shape(id).clone());
             here.push(self.push(parent, parts, &operands, Some(origin)));
             self.set_control_predecessors(here[here.len() - 1], &predecessors)?;

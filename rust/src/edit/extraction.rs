@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::graph::{Graph, Origin, Setting, Worded, Wording, named_callees};
+use super::graph::{Graph, Setting, TextSource, Worded, Wording, named_callees};
 use super::writer::{self, shape_text};
 use super::{frames, graph};
 use crate::ir::{ComputationId, ComputationKind, InstructionId, Module};
@@ -15,7 +15,7 @@ use crate::text::normalize::Normal;
 use crate::text::printer::{Options, Printer, strings};
 
 /// Instructions of one computation, which become the entry of a new module.
-pub struct Part {
+pub struct Selection {
     /// In source order.
     pub kept: Vec<InstructionId>,
     pub root: InstructionId,
@@ -24,7 +24,7 @@ pub struct Part {
 }
 
 /// The text of the new module, in XLA's names. None if some of the part has no line that could stand alone.
-pub fn extract(document: &Arc<Document>, part: &Part, header: &[u8]) -> Result<Option<Vec<u8>>> {
+pub fn extract(document: &Arc<Document>, part: &Selection, header: &[u8]) -> Result<Option<Vec<u8>>> {
     let module = &document.module;
     let (parent, callees) = (module.parent(part.root), all_callees(module, &part.kept));
     let all: Vec<_> =
@@ -120,7 +120,7 @@ impl<'d> Copy<'d> {
             let earlier: Option<Vec<_>> =
                 module.control_predecessors(id).map(|each| self.here.get(&each).copied()).collect();
             let callees = named_callees(module, id).into_iter().map(|each| (each, self.callees[&each]));
-            let origin = Origin { document: self.document.clone(), id, callees: callees.collect() };
+            let origin = TextSource { document: self.document.clone(), id, callees: callees.collect() };
             let parts = (self.name(id), module[id].opcode, module.shape(id).clone());
             let added = self.graph.push(parent, parts, &operands, Some(origin));
             self.graph.set_control_predecessors(added, &earlier.unwrap_or_default())?;

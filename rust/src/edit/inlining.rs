@@ -2,13 +2,40 @@
 
 use hashbrown::HashMap;
 
-use super::graph::Graph;
+use super::graph::{Graph, Setting, Settings};
 use crate::ir::{ComputationId, InstructionId};
 use crate::schema::{Key, Opcode, Traits};
 use crate::source::diagnostic::{Result, fault, shown};
+use crate::text::lexer::{Cursor, skip};
+use crate::text::outline::{self, Notation};
 
 /// Computations that were added as copies and are still empty, each with its model.
 type Unfilled = Vec<(ComputationId, ComputationId)>;
+
+/// The text of what any instruction may say beside its operation.
+#[derive(Default)]
+struct Annotations {
+    sharding: Option<Vec<u8>>,
+    metadata: Option<Vec<u8>>,
+    frontend: Vec<(Vec<u8>, Vec<u8>)>,
+}
+
+impl Annotations {
+    fn set(&mut self, key: &[u8], text: Option<&[u8]>) -> Result<()> {
+        match key {
+            b"sharding" => self.sharding = text.map(<[u8]>::to_vec),
+            b"metadata" => self.metadata = text.map(<[u8]>::to_vec),
+            b"frontend_attributes" => {
+                let text = text.unwrap_or(b"{}");
+                let entries = skip::entries(&mut Cursor::new(text, 0))?.into_iter();
+                self.frontend =
+                    entries.map(|it| (it.key.of(text).to_vec(), it.value.of(text).to_vec())).collect();
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+}
 
 impl Graph {
     /// Adds an instruction like `id`, with its operands, attributes and control predecessors.
@@ -145,8 +172,16 @@ impl Graph {
         let first = self.module().instructions.len() as u32;
         let (given, mut unfilled) =
             (self.module().parameters(callee).zip(arguments).collect(), Unfilled::new());
-        let (result, _) = self.copy_body(parent, callee, given, &mut unfilled)?;
+        let annotations = if branch.is_none() { self.annotations(id)? } else { Annotations::default() };
+        let (mut result, _) = self.copy_body(parent, callee, given, &mut unfilled)?;
+        // A callee that only hands its argument on has no instruction that could take the call's sharding.
+        if result.0 < first && (annotations.sharding.is_some() || !annotations.frontend.is_empty()) {
+            let (name, shape) = (self.fresh_name(b"copy"), self.module().shape(id).clone());
+            self.spell_out(result);
+            result = self.push(parent, (&name, Opcode::Copy, shape), &[result], None);
+        }
         let copies: Vec<_> = (first..self.module().instructions.len() as u32).map(InstructionId).collect();
+        self.annotate(&copies, result, &annotations)?;
         self.hand_on_control(id, &copies)?;
         self.rank_before(result, &[id])?;
         self.move_uses(id, result, &[]);
@@ -156,6 +191,55 @@ impl Graph {
         self.note_stand_ins(id, copies);
         self.remove(id);
         self.fill(unfilled).map(|()| result)
+    }
+
+    /// As they are written, with what edits have set since.
+    fn annotations(&self, id: InstructionId) -> Result<Annotations> {
+        let mut found = Annotations::default();
+        let is_written = |origin: &super::graph::TextSource| {
+            matches!(Notation::of(&origin.document, origin.id), Notation::Line | Notation::Nested)
+        };
+        if let Some(origin) = self.origin(id).filter(is_written) {
+            let text = origin.document.text();
+            for attr in outline::of(&origin.document, origin.id)?.attributes {
+                found.set(attr.key.of(text), Some(attr.value.of(text)))?;
+            }
+        }
+        if let Some(Settings { attributes, frontend }) = self.settings(Some(id)) {
+            for (key, setting) in attributes {
+                found.set(key, if let Setting::Text(text) = setting { Some(text) } else { None })?;
+            }
+            for (key, value) in frontend {
+                found.frontend.retain(|entry| entry.0 != *key);
+                found.frontend.extend(value.clone().map(|value| (key.clone(), value)));
+            }
+        }
+        Ok(found)
+    }
+
+    /// The result takes all that was said of the call. A frontend attribute such as `_xla_compute_type` is about
+    /// the work, so every other copy takes it too, unless it has its own; Shardy's are about the result alone.
+    fn annotate(
+        &mut self,
+        copies: &[InstructionId],
+        result: InstructionId,
+        call: &Annotations,
+    ) -> Result<()> {
+        for &copy in copies.iter().filter(|_| !call.frontend.is_empty()) {
+            let own = if copy == result { Vec::new() } else { self.annotations(copy)?.frontend };
+            for (key, value) in call.frontend.iter().filter(|entry| entry.0 != b"inlineable") {
+                if copy == result || !key.starts_with(b"xla.sdy.") && own.iter().all(|entry| entry.0 != *key)
+                {
+                    self.set_frontend_attribute(Some(copy), key, Some(value));
+                }
+            }
+        }
+        for (key, text) in [(Key::Sharding, &call.sharding), (Key::Metadata, &call.metadata)] {
+            if let Some(text) = text.clone().filter(|_| copies.contains(&result)) {
+                self.set_attribute(Some(result), key.name().as_bytes(), Setting::Text(text));
+            }
+        }
+        Ok(())
     }
 
     /// What had to run before a call now runs before its first copies, and what came after, after its last.

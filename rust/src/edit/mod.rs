@@ -17,3 +17,6 @@ pub mod cutting;
 pub mod extraction;
 
 pub mod xla_module;
+
+#[cfg(test)]
+mod tests;

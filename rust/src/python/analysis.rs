@@ -1,6 +1,9 @@
-//! The shared model's answers, as plain data for `hlofast.analysis` to make rows of.
+//! The shared model's answers, for `hlofast.analysis` to make rows of. A row crosses as a dictionary of its fields.
+
+use std::collections::BTreeMap;
 
 use num_bigint::BigUint;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyString, PyTuple};
 
@@ -9,88 +12,176 @@ use super::hlo::module::Module;
 use super::hlo::shape::Shape;
 use super::hlo::values::tuple_of;
 use super::text::to_str;
+use super::upcalls;
+use crate::analysis::assumptions::Assumptions;
 use crate::analysis::backends::jax;
 use crate::analysis::calls::Runs;
 use crate::analysis::costs::shares::Label;
 use crate::analysis::costs::{Costs, Measure};
-use crate::analysis::groups::{Groups, users_meshes};
 use crate::analysis::matching::changes::{self, What};
-use crate::analysis::matching::lineage;
-use crate::analysis::{collectives, tensors, trip_counts, wrappers};
-use crate::ir::{Array, InstructionId};
-use crate::source::diagnostic::Result;
-use crate::text::{normalize, parser, printer};
+use crate::analysis::matching::{lineage, lines};
+use crate::analysis::trip_counts::{self, TripCount};
+use crate::analysis::{products, tensors};
+use crate::ir::InstructionId;
+use crate::schema::Opcode;
+use crate::source::diagnostic::shown;
+use crate::text::{normalize, parser};
 
-type Any<'py> = PyResult<Bound<'py, PyAny>>;
+pub type Tuple<'py> = PyResult<Bound<'py, PyTuple>>;
 
 pub fn view(module: &Bound<'_, Module>, id: InstructionId) -> Instruction {
     Instruction { module: module.clone().unbind(), id }
 }
 
-fn views<'py>(module: &Bound<'py, Module>, ids: Vec<InstructionId>) -> PyResult<Bound<'py, PyTuple>> {
+pub fn views<'py>(module: &Bound<'py, Module>, ids: Vec<InstructionId>) -> Tuple<'py> {
     instruction_tuple(module, ids.into_iter())
 }
 
-/// The fields of a `Visit` that follow its instruction.
-fn run_fields(runs: &Runs) -> (BigUint, &'static str, bool, bool) {
-    (runs.times.clone(), runs.basis.name(), runs.is_conditional, runs.is_fused)
+/// The same module, whose answers also take these for given. The maps are by instruction id.
+#[pyfunction]
+#[pyo3(name = "_assuming")]
+fn assuming(
+    module: &Module,
+    libraries: Vec<String>,
+    trips: BTreeMap<u32, u64>,
+    flops: BTreeMap<u32, u64>,
+    bytes_accessed: BTreeMap<u32, u64>,
+) -> Module {
+    let mut all = module.model().assumptions().clone();
+    all.extend(Assumptions { libraries, trips, flops, bytes_accessed });
+    module.assuming(all)
+}
+
+/// The fields of a `Visit` beside its instruction.
+#[derive(IntoPyObject)]
+pub struct RunFields {
+    assumed_executions: BigUint,
+    basis: &'static str,
+    conditional: bool,
+    fused: bool,
+}
+
+impl From<&Runs> for RunFields {
+    fn from(runs: &Runs) -> Self {
+        Self {
+            assumed_executions: runs.times.clone(),
+            basis: runs.basis.name(),
+            conditional: runs.is_conditional,
+            fused: runs.is_fused,
+        }
+    }
 }
 
 /// Each computation that runs whole, callers first, by id.
 #[pyfunction]
 #[pyo3(name = "_runs")]
-fn runs<'py>(module: &Bound<'py, Module>) -> PyResult<Bound<'py, PyTuple>> {
+fn runs<'py>(module: &Bound<'py, Module>) -> Tuple<'py> {
     let model = module.get().model();
     let graph = module.py().detach(|| model.calls())?;
-    tuple_of(module.py(), graph.running().rev(), |(id, runs)| Ok((id.0, run_fields(runs))))
+    tuple_of(module.py(), graph.running().rev(), |(id, runs)| Ok((id.0, RunFields::from(runs))))
+}
+
+/// Those of the computation that holds the instruction, or None if it does not run whole.
+#[pyfunction]
+#[pyo3(name = "_runs_of")]
+fn runs_of(instruction: &Instruction) -> PyResult<Option<RunFields>> {
+    let model = instruction.module.get().model();
+    Ok(model.calls()?.runs(model.module.parent(instruction.id)).map(RunFields::from))
+}
+
+/// For instructions of one module, each with an amount: how often each runs in the costliest branches.
+#[pyfunction]
+#[pyo3(name = "_runs_in_costliest_branches")]
+fn runs_in_costliest_branches(module: &Module, amounts: Vec<(u32, BigUint)>) -> PyResult<Vec<BigUint>> {
+    if amounts.iter().any(|&(id, _)| id as usize >= module.document.module.instructions.len()) {
+        return Err(PyValueError::new_err("the rows are of several modules"));
+    }
+    let amounts: Vec<_> = amounts.into_iter().map(|(id, amount)| (InstructionId(id), amount)).collect();
+    Ok(module.model().calls()?.runs_in_costliest_branches(&module.document, &amounts))
+}
+
+#[derive(IntoPyObject)]
+struct TripFields {
+    trips: Option<u128>,
+    basis: &'static str,
+}
+
+impl From<TripCount> for TripFields {
+    fn from(count: TripCount) -> Self {
+        Self { trips: count.trips, basis: count.basis.name() }
+    }
 }
 
 #[pyfunction]
 #[pyo3(name = "_loops")]
-fn loops<'py>(module: &Bound<'py, Module>) -> PyResult<Bound<'py, PyTuple>> {
+fn loops<'py>(module: &Bound<'py, Module>) -> Tuple<'py> {
     let graph = module.get().model().calls()?;
-    tuple_of(module.py(), &graph.loops, |&(id, count)| {
-        Ok((view(module, id), count.trips, count.basis.name()))
-    })
+    tuple_of(module.py(), &graph.loops, |&(id, count)| Ok((view(module, id), TripFields::from(count))))
 }
 
 #[pyfunction]
 #[pyo3(name = "_trip_count")]
-fn trip_count(the_loop: &Instruction) -> (Option<u128>, &'static str) {
-    let count = trip_counts::trip_count(&the_loop.module.get().document, the_loop.id);
-    (count.trips, count.basis.name())
+fn trip_count(the_loop: &Instruction) -> PyResult<TripFields> {
+    let (model, id) = (the_loop.module.get().model(), the_loop.id);
+    if model.module[id].opcode != Opcode::While {
+        let (name, opcode) =
+            (shown(model.document.instruction_name(id)), shown(model.document.opcode_name(id)));
+        return Err(PyValueError::new_err(format!("{name} is a {opcode}, not a while loop")));
+    }
+    Ok(trip_counts::trip_count(model, id).into())
 }
 
 #[pyfunction]
 #[pyo3(name = "_unknown_callers")]
-fn unknown_callers<'py>(module: &Bound<'py, Module>) -> PyResult<Bound<'py, PyTuple>> {
+fn unknown_callers<'py>(module: &Bound<'py, Module>) -> Tuple<'py> {
     views(module, module.get().model().calls()?.unknown_callers())
 }
 
-pub fn origin_of<'py>(
-    py: Python<'py>,
-    module: &Module,
-    id: InstructionId,
-) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyString>, bool)> {
-    let (document, origins) = (&module.document, module.model().origins());
-    let (op_name, bearer, is_guess) = origins.of(document, id);
-    let stack = module.stack(py, &bearer.map(|bearer| document.metadata(bearer)).unwrap_or_default())?;
-    Ok((stack, to_str(py, &op_name), is_guess))
+/// The fields that say where a row is from.
+#[derive(IntoPyObject)]
+pub struct OriginFields<'py> {
+    source: Bound<'py, PyAny>,
+    op_name: Bound<'py, PyString>,
+    source_is_guess: bool,
 }
 
-/// The Python stack, the op_name, and whether the stack is a guess.
+impl<'py> OriginFields<'py> {
+    pub fn of(py: Python<'py>, module: &Module, id: InstructionId) -> PyResult<Self> {
+        let (document, origins) = (&module.document, module.model().origins());
+        let (op_name, holder, source_is_guess) = origins.of(document, id);
+        let metadata = holder.map(|holder| document.metadata(holder)).unwrap_or_default();
+        let source = match origins.library_depth(&metadata) {
+            0 => module.stack(py, &metadata)?,
+            depth => module.users_stacks.get_or_make(py, &metadata.stack_frame_id, || {
+                upcalls::USERS_STACK.call(py, (module.stack(py, &metadata)?, depth))
+            })?,
+        };
+        Ok(Self { source, op_name: to_str(py, &op_name), source_is_guess })
+    }
+}
+
+/// One dictionary with the fields of all the parts.
+macro_rules! fields {
+    ($py:expr, $first:expr $(, $other:expr)*) => {{
+        let all = $first.into_pyobject($py)?;
+        $(all.update($other.into_pyobject($py)?.as_mapping())?;)*
+        all
+    }};
+}
+pub(super) use fields;
+
+/// The stack from the user's line outwards, the op_name, and whether the stack is a guess.
 #[pyfunction]
 #[pyo3(name = "_origin")]
-fn origin<'py>(
-    py: Python<'py>,
-    instruction: &Instruction,
-) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyString>, bool)> {
-    origin_of(py, instruction.module.get(), instruction.id)
+fn origin<'py>(py: Python<'py>, instruction: &Instruction) -> Tuple<'py> {
+    let OriginFields { source, op_name, source_is_guess } =
+        OriginFields::of(py, instruction.module.get(), instruction.id)?;
+    (source, op_name, source_is_guess).into_pyobject(py)
 }
 
 #[pyfunction]
 #[pyo3(name = "_with_op_name")]
-fn with_op_name<'py>(module: &Bound<'py, Module>, part: &str) -> PyResult<Bound<'py, PyTuple>> {
+fn with_op_name<'py>(module: &Bound<'py, Module>, part: &str) -> Tuple<'py> {
     let model = module.get().model();
     let has_part = |&id: &InstructionId| {
         memchr::memmem::find(&model.origins().op_name(model.document, id), part.as_bytes()).is_some()
@@ -102,86 +193,84 @@ fn measure_named(name: &str) -> Measure {
     if name == "flops" { Measure::Flops } else { Measure::BytesAccessed }
 }
 
-/// The total, its shares by `label` if one is given, the loops taken as one trip, and what is left out.
+#[derive(IntoPyObject)]
+struct CostFields<'py> {
+    total: BigUint,
+    certainty: &'static str,
+    /// Each label with its part of the total.
+    shares: Bound<'py, PyTuple>,
+    /// Those that are taken as one trip.
+    assumed_loops: Bound<'py, PyTuple>,
+    left_out: Bound<'py, PyTuple>,
+}
+
 #[pyfunction]
 #[pyo3(name = "_costs")]
-fn costs<'py>(module: &Bound<'py, Module>, measure: &str, loops: bool, label: Option<&str>) -> Any<'py> {
+fn costs<'py>(
+    module: &Bound<'py, Module>,
+    measure: &str,
+    loops: bool,
+    label: Option<&str>,
+) -> PyResult<CostFields<'py>> {
     let (py, model) = (module.py(), module.get().model());
     let label = label.map(|name| match name {
         "source" => Label::Source,
+        "library" => Label::SourceAndLibrary,
         "opcode" => Label::Opcode,
         _ => Label::OpName,
     });
     let costs = py.detach(|| Costs::new(model, measure_named(measure), loops))?;
     let shares = py.detach(|| label.map(|label| costs.shares(label)).transpose())?;
-    let shares =
-        tuple_of(py, shares.into_iter().flatten(), |(name, amount)| Ok((to_str(py, &name), amount)))?;
-    let answer =
-        (costs.total(), shares, views(module, costs.assumed_loops())?, views(module, costs.left_out())?);
-    answer.into_pyobject(py).map(Bound::into_any)
+    Ok(CostFields {
+        total: costs.total(),
+        certainty: costs.certainty().name(),
+        shares: tuple_of(py, shares.into_iter().flatten(), |(name, amount)| Ok((to_str(py, &name), amount)))?,
+        assumed_loops: views(module, costs.assumed_loops())?,
+        left_out: views(module, costs.left_out)?,
+    })
 }
 
 #[pyfunction]
 #[pyo3(name = "_uncounted")]
-fn uncounted<'py>(module: &Bound<'py, Module>, measure: &str) -> PyResult<Bound<'py, PyTuple>> {
-    views(module, Costs::lenient(module.get().model(), measure_named(measure))?.left_out())
+fn uncounted<'py>(module: &Bound<'py, Module>, measure: &str) -> Tuple<'py> {
+    views(module, Costs::lenient(module.get().model(), measure_named(measure))?.left_out)
 }
 
-/// The fields of each `Collective`, and what is left out. Meshes are given as HLO spells them.
+#[derive(IntoPyObject)]
+struct ProductFields<'py> {
+    instruction: Instruction,
+    factors: (Shape, Shape),
+    result: Shape,
+    flops: u128,
+    kernel: Bound<'py, PyString>,
+    given_types: (&'static str, &'static str),
+    is_upper_bound: bool,
+}
+
+/// The fields of each `Product`, and the products that cannot be counted.
 #[pyfunction]
-#[pyo3(name = "_collectives")]
-fn find_collectives<'py>(
-    module: &Bound<'py, Module>,
-    chosen: Option<&str>,
-    declared: Vec<String>,
-) -> Any<'py> {
+#[pyo3(name = "_products")]
+fn find_products<'py>(module: &Bound<'py, Module>) -> Tuple<'py> {
     let (py, model) = (module.py(), module.get().model());
-    let chosen = chosen.map(|text| parser::parse_mesh(text.as_bytes())).transpose()?;
-    let declared: Vec<_> =
-        declared.iter().map(|text| parser::parse_mesh(text.as_bytes())).collect::<Result<_>>()?;
-    let found = py.detach(|| collectives::find(model, chosen.as_ref(), &declared))?;
-    let rows = tuple_of(py, found.rows, |row| {
-        let names =
-            row.axes.as_ref().map(|axes| PyTuple::new(py, axes.names.iter().map(|name| to_str(py, name))));
-        let (times, basis, is_conditional, is_fused) = run_fields(row.runs);
-        let visit = (view(module, row.place), times, basis, is_conditional, is_fused).into_pyobject(py)?;
-        let size = (row.kind, Shape(row.shape.clone()), row.shape.total(Array::byte_size), row.group_size);
-        let is_partial = row.axes.is_some_and(|axes| axes.is_partial);
-        let reason = (
-            names.transpose()?,
-            is_partial,
-            row.is_inserted,
-            row.is_between_slices,
-            view(module, row.operation),
-        );
-        visit.add(size)?.add(origin_of(py, module.get(), row.place)?)?.add(reason)
+    let (found, uncounted) = py.detach(|| products::find(model))?;
+    let rows = tuple_of(py, found, |row| {
+        let own = ProductFields {
+            instruction: view(module, row.id),
+            factors: row.contraction.factors.map(Shape).into(),
+            result: Shape(row.contraction.result),
+            flops: row.contraction.flops,
+            kernel: to_str(py, &row.kernel),
+            given_types: row.given_types.map(|element| element.map_or("", |element| element.name())).into(),
+            is_upper_bound: row.certainty.may_be_less,
+        };
+        Ok(fields!(py, own, RunFields::from(row.runs), OriginFields::of(py, module.get(), row.id)?))
     })?;
-    (rows, views(module, found.left_out)?).into_pyobject(py).map(Bound::into_any)
-}
-
-/// The operands of an async start, with those that its updates bind late.
-#[pyfunction]
-#[pyo3(name = "_bound_operands")]
-fn bound_operands<'py>(py: Python<'py>, start: &Instruction) -> PyResult<Bound<'py, PyTuple>> {
-    views(start.module.bind(py), wrappers::bound_operands(&start.module.get().document, start.id))
-}
-
-/// The instruction of the schedule that gives a collective's result.
-#[pyfunction]
-#[pyo3(name = "_result_of")]
-fn result_of(py: Python<'_>, place: &Instruction, operation: &Instruction) -> Instruction {
-    view(place.module.bind(py), collectives::result_of(place.module.get().model(), place.id, operation.id))
-}
-
-#[pyfunction]
-#[pyo3(name = "_innermost")]
-fn innermost(py: Python<'_>, wrapper: &Instruction) -> Instruction {
-    view(wrapper.module.bind(py), wrappers::innermost(&wrapper.module.get().document, wrapper.id))
+    (rows, views(module, uncounted)?).into_pyobject(py)
 }
 
 #[pyfunction]
 #[pyo3(name = "_named_as")]
-fn named_as<'py>(module: &Bound<'py, Module>, op_name: &str) -> PyResult<Bound<'py, PyTuple>> {
+fn named_as<'py>(module: &Bound<'py, Module>, op_name: &str) -> Tuple<'py> {
     let model = module.get().model();
     views(module, model.origins().named_as(model.document, op_name.as_bytes()))
 }
@@ -193,47 +282,38 @@ fn sharding_kind(instruction: &Instruction) -> Option<&'static str> {
     jax::sharding_kind(&instruction.module.get().document, instruction.id)
 }
 
-/// The meshes with the user's own axis names in shardings and replica groups, as HLO spells them.
-#[pyfunction]
-#[pyo3(name = "_users_meshes")]
-fn meshes<'py>(py: Python<'py>, module: &Module) -> Vec<Bound<'py, PyString>> {
-    let spelled = |mesh| to_str(py, printer::sharding::mesh(&mut Vec::new(), mesh));
-    users_meshes(&module.document.module).into_iter().map(spelled).collect()
-}
-
-#[pyfunction]
-#[pyo3(name = "_group_size")]
-fn group_size(collective: &Instruction) -> PyResult<Option<i64>> {
-    Ok(Groups::new(collective.module.get().model(), collective.id)?.size())
-}
-
-#[pyfunction]
-#[pyo3(name = "_device_groups")]
-fn device_groups(collective: &Instruction) -> PyResult<Vec<Vec<i64>>> {
-    Ok(Groups::new(collective.module.get().model(), collective.id)?.listed()?)
+#[derive(IntoPyObject)]
+struct TensorFields {
+    instruction: Instruction,
+    shape: Shape,
+    bytes: i64,
 }
 
 #[pyfunction]
 #[pyo3(name = "_largest_tensors")]
-fn largest_tensors<'py>(module: &Bound<'py, Module>, limit: Option<usize>) -> PyResult<Bound<'py, PyTuple>> {
+fn largest_tensors<'py>(module: &Bound<'py, Module>, limit: Option<usize>) -> Tuple<'py> {
     let (py, model) = (module.py(), module.get().model());
     tuple_of(py, py.detach(|| tensors::largest(model, limit))?, |tensor| {
-        Ok((
-            view(module, tensor.id),
-            Shape(tensor.shape.clone()),
-            tensor.bytes,
-            origin_of(py, module.get(), tensor.id)?,
-        ))
+        let own = TensorFields {
+            instruction: view(module, tensor.id),
+            shape: Shape(tensor.shape.clone()),
+            bytes: tensor.bytes,
+        };
+        Ok(fields!(py, own, OriginFields::of(py, module.get(), tensor.id)?))
     })
+}
+
+/// The memory that a layout's `S(n)` stands for in this module.
+#[pyfunction]
+#[pyo3(name = "_physical_space")]
+fn physical_space(module: &Module, space: i64) -> i64 {
+    module.model().backend().physical_space(space)
 }
 
 /// For each group of like changes: what changed, and the pairs of instructions.
 #[pyfunction]
 #[pyo3(name = "_changes")]
-fn changes_between<'py>(
-    before: &Bound<'py, Module>,
-    after: &Bound<'py, Module>,
-) -> PyResult<Bound<'py, PyTuple>> {
+fn changes_between<'py>(before: &Bound<'py, Module>, after: &Bound<'py, Module>) -> Tuple<'py> {
     let (py, models) = (before.py(), (before.get().model(), after.get().model()));
     tuple_of(py, py.detach(|| changes::between(models.0, models.1)), |group| {
         let what =
@@ -241,6 +321,16 @@ fn changes_between<'py>(
         let pairs =
             group.pairs.iter().map(|(x, y)| (x.map(|id| view(before, id)), y.map(|id| view(after, id))));
         Ok((what, PyList::new(py, pairs)?))
+    })
+}
+
+/// Each `file:line` of the earlier program that an edit has shifted, with its place in the later one.
+#[pyfunction]
+#[pyo3(name = "_moved_lines")]
+fn moved_lines<'py>(py: Python<'py>, before: &Module, after: &Module) -> Tuple<'py> {
+    tuple_of(py, py.detach(|| lines::moved(before.model(), after.model()))?, |line| {
+        let spelled = |number: i32| to_str(py, &[&*line.file, format!(":{number}").as_bytes()].concat());
+        Ok((spelled(line.before), spelled(line.after)))
     })
 }
 
@@ -254,7 +344,7 @@ fn counterpart(instruction: &Instruction, other: &Bound<'_, Module>) -> Option<I
 /// The instructions whose literal XLA's text would change, each with whether it is written with a bare `-0`.
 #[pyfunction]
 #[pyo3(name = "_fragile_literals")]
-fn fragile_literals<'py>(module: &Bound<'py, Module>) -> PyResult<Bound<'py, PyTuple>> {
+fn fragile_literals<'py>(module: &Bound<'py, Module>) -> Tuple<'py> {
     let model = module.get().model();
     let found = model.module.instruction_ids().filter_map(|id| {
         let (value, written) = parser::literal::literal_and_text(model.module, model.text, id)?;
@@ -263,12 +353,24 @@ fn fragile_literals<'py>(module: &Bound<'py, Module>) -> PyResult<Bound<'py, PyT
     tuple_of(module.py(), found.collect::<Vec<_>>(), |(id, is_bare)| Ok((view(module, id), is_bare)))
 }
 
+macro_rules! add_functions {
+    ($core:expr, $($function:ident),*) => { $($core.add_function(wrap_pyfunction!($function, $core)?)?;)* };
+}
+pub(super) use add_functions;
+
 pub fn register(core: &Bound<'_, PyModule>) -> PyResult<()> {
-    macro_rules! add {
-        ($($function:ident),*) => { $(core.add_function(wrap_pyfunction!($function, core)?)?;)* };
-    }
-    add!(runs, loops, trip_count, unknown_callers, origin, with_op_name, costs, uncounted, find_collectives);
-    add!(result_of, innermost, named_as, sharding_kind, fragile_literals);
-    add!(bound_operands, meshes, group_size, device_groups, largest_tensors, changes_between, counterpart);
+    add_functions!(
+        core,
+        assuming,
+        runs,
+        runs_of,
+        runs_in_costliest_branches,
+        loops,
+        trip_count,
+        unknown_callers
+    );
+    add_functions!(core, origin, with_op_name, named_as, sharding_kind, costs, uncounted, find_products);
+    add_functions!(core, largest_tensors, physical_space, changes_between, moved_lines, counterpart);
+    add_functions!(core, fragile_literals);
     Ok(())
 }

@@ -41,7 +41,7 @@ fn extracted<'py>(
     kept: Vec<u32>,
     inputs: Vec<(u32, String)>,
 ) -> PyResult<Option<Bound<'py, PyBytes>>> {
-    let part = extraction::Part {
+    let part = extraction::Selection {
         kept: kept.into_iter().map(InstructionId).collect(),
         root: root.id,
         inputs: inputs.into_iter().map(|(id, text)| (InstructionId(id), text.into_bytes())).collect(),

@@ -1,59 +1,52 @@
 //! Lists of instructions, for `analysis.compare` and the lint rules.
 
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
 
-use super::analysis::view;
-use super::hlo::instruction::{Instruction, instruction_tuple};
+use super::analysis::{Tuple, add_functions, view, views};
 use super::hlo::module::Module;
 use super::hlo::values::tuple_of;
 use super::text::to_str;
 use crate::analysis::backends::jax;
 use crate::analysis::inventory;
-use crate::analysis::memory::authors::Authors;
 use crate::schema::Key;
 
+/// Those that run, and have at least this many bytes.
 #[pyfunction]
-#[pyo3(name = "_products")]
-fn products<'py>(module: &Bound<'py, Module>) -> PyResult<Bound<'py, PyTuple>> {
-    instruction_tuple(module, inventory::products(module.get().model())?.into_iter())
+#[pyo3(name = "_constants")]
+fn constants<'py>(module: &Bound<'py, Module>, least_bytes: i64) -> Tuple<'py> {
+    views(module, inventory::constants(module.get().model(), least_bytes)?)
 }
 
 #[pyfunction]
 #[pyo3(name = "_elided_constants")]
-fn elided_constants<'py>(module: &Bound<'py, Module>) -> PyResult<Bound<'py, PyTuple>> {
-    instruction_tuple(module, inventory::elided_constants(module.get().model()).into_iter())
+fn elided_constants<'py>(module: &Bound<'py, Module>) -> Tuple<'py> {
+    views(module, inventory::elided_constants(module.get().model()))
 }
 
-/// The file, line, op_name and element type of each, and its first instruction.
+/// The conversions that the user wrote.
 #[pyfunction]
-#[pyo3(name = "_operations")]
-fn operations<'py>(module: &Bound<'py, Module>) -> PyResult<Bound<'py, PyTuple>> {
-    let (py, model) = (module.py(), module.get().model());
-    tuple_of(py, py.detach(|| inventory::operations(model))?, |(each, id)| {
-        Ok((to_str(py, &each.file), each.line, to_str(py, &each.op_name), each.element, view(module, id)))
+#[pyo3(name = "_casts")]
+fn casts<'py>(module: &Bound<'py, Module>) -> Tuple<'py> {
+    views(module, inventory::casts(module.get().model())?)
+}
+
+/// The file and line of each of the user's lines that runs.
+#[pyfunction]
+#[pyo3(name = "_source_lines")]
+fn source_lines<'py>(py: Python<'py>, module: &Module) -> Tuple<'py> {
+    tuple_of(py, py.detach(|| inventory::source_lines(module.model()))?, |(file, line)| {
+        Ok((to_str(py, &file), line))
     })
 }
 
-/// The instruction that goes on to update this one's result in place. None also without a schedule.
+/// Each copy of an array into one just like it, with what goes on to update it in place, if anything does.
 #[pyfunction]
-#[pyo3(name = "_updater")]
-fn updater(py: Python<'_>, instruction: &Instruction) -> Option<Instruction> {
-    let model = instruction.module.get().model();
-    let values = model.values().ok()?;
-    let found = Authors { model, values }.updater(values.result(instruction.id)?)?;
-    Some(view(instruction.module.bind(py), found))
-}
-
-/// The instruction that works out this one's result, behind tuples, loops and fusions.
-#[pyfunction]
-#[pyo3(name = "_maker")]
-fn maker(py: Python<'_>, instruction: &Instruction) -> Instruction {
-    let model = instruction.module.get().model();
-    let values = model.values().ok();
-    let found =
-        values.and_then(|values| Some(Authors { model, values }.maker(values.result(instruction.id)?)));
-    view(instruction.module.bind(py), found.unwrap_or(instruction.id))
+#[pyo3(name = "_plain_copies")]
+fn plain_copies<'py>(module: &Bound<'py, Module>) -> Tuple<'py> {
+    let model = module.get().model();
+    tuple_of(module.py(), module.py().detach(|| inventory::plain_copies(model))?, |copy| {
+        Ok((view(module, copy.id), copy.updater.map(|id| view(module, id))))
+    })
 }
 
 #[pyfunction]
@@ -63,10 +56,6 @@ fn is_partitioned(module: &Module) -> bool {
 }
 
 pub fn register(core: &Bound<'_, PyModule>) -> PyResult<()> {
-    core.add_function(wrap_pyfunction!(products, core)?)?;
-    core.add_function(wrap_pyfunction!(elided_constants, core)?)?;
-    core.add_function(wrap_pyfunction!(operations, core)?)?;
-    core.add_function(wrap_pyfunction!(is_partitioned, core)?)?;
-    core.add_function(wrap_pyfunction!(maker, core)?)?;
-    core.add_function(wrap_pyfunction!(updater, core)?)
+    add_functions!(core, constants, elided_constants, casts, source_lines, plain_copies, is_partitioned);
+    Ok(())
 }

@@ -5,16 +5,16 @@ use std::collections::BTreeMap;
 
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyDict, PyTuple};
 
-use super::analysis::{origin_of, view};
+use super::analysis::{OriginFields, add_functions, fields, view};
 use super::hlo::instruction::{Instruction, instruction_tuple};
 use super::hlo::module::Module;
 use super::hlo::shape::Shape;
 use super::hlo::values::tuple_of;
 use super::upcalls;
-use crate::analysis::memory::authors::Authors;
-use crate::analysis::memory::occupants::{Occupant, timeline};
+use crate::analysis::memory::live_buffers::{LiveBuffer, timeline};
+use crate::analysis::memory::producers::Producers;
 use crate::analysis::memory::{self, values::Step};
 use crate::formats::assignment::Unread;
 use crate::ir::assignment::Role;
@@ -33,6 +33,9 @@ fn usage_of(module: &Module, estimate: bool) -> Result<memory::Usage> {
         return memory::usage(model, None);
     };
     let usage = unread.read(&module.document).and_then(|assignment| memory::usage(model, Some(&assignment)));
+    if let Some(bytes) = unread.allocated_bytes.filter(|_| unread.proto.is_empty() || usage.is_err()) {
+        return Ok(memory::Usage { allocated: Some([(0, bytes)].into()), ..memory::usage(model, None)? });
+    }
     usage.map_err(|cause| {
         let place = if unread.path.is_empty() { "the proto" } else { &unread.path };
         let problem = format!("the buffer assignment in {place} is damaged, or is not this module's");
@@ -58,7 +61,11 @@ impl Usage {
         Ok(Self { module: module.clone().unbind(), usage })
     }
 
-    /// By memory space, or None for an estimate.
+    fn is_exact(&self) -> bool {
+        self.usage.is_exact
+    }
+
+    /// By memory space, or None where XLA has not said.
     fn allocated(&self) -> Option<BTreeMap<i64, i64>> {
         self.usage.allocated.clone()
     }
@@ -84,40 +91,53 @@ impl Usage {
 
     /// The fields of each `Buffer` that is live at a step, or at any, largest first.
     fn buffers<'py>(&self, py: Python<'py>, space: i64, step: Option<Step>) -> PyResult<Bound<'py, PyTuple>> {
-        let is_live = |each: &&Occupant| step.is_none_or(|step| each.steps.contains(&step));
+        let is_live = |each: &&LiveBuffer| step.is_none_or(|step| each.steps.contains(&step));
         let mut live: Vec<_> = self.usage.in_space(space).filter(is_live).collect();
         live.sort_by_key(|each| (Reverse(each.bytes), each.steps.start, each.instruction));
-        tuple_of(py, live, |occupant| self.fields(py, occupant))
+        tuple_of(py, live, |live_buffer| self.fields(py, live_buffer))
     }
 }
 
+#[derive(IntoPyObject)]
+struct BufferFields<'py> {
+    instruction: Instruction,
+    index: Bound<'py, PyTuple>,
+    shape: Shape,
+    bytes: i64,
+    kind: &'static str,
+    is_donated: bool,
+    is_stacked: bool,
+    first_step: Step,
+    last_step: Step,
+    last_user: Option<Instruction>,
+}
+
 impl Usage {
-    fn fields<'py>(&self, py: Python<'py>, occupant: &Occupant) -> PyResult<Bound<'py, PyAny>> {
+    fn fields<'py>(&self, py: Python<'py>, live_buffer: &LiveBuffer) -> PyResult<Bound<'py, PyDict>> {
         let (module, model) = (self.module.bind(py), self.module.get().model());
-        let authors = Authors { model, values: model.values()? };
-        let is_made_here = matches!(occupant.role, Role::Temporary | Role::Output);
-        let author = occupant.value.filter(|_| is_made_here).map(|id| authors.author(id));
-        let last_use = occupant.value.and_then(|id| match occupant.role {
-            Role::Temporary => authors.last_use(id),
-            Role::Argument | Role::Donated | Role::Constant => authors.values[id].last_use,
+        let producers = Producers { model, values: model.values()? };
+        let is_made_here = matches!(live_buffer.role, Role::Temporary | Role::Output);
+        let producer = live_buffer.value.filter(|_| is_made_here).map(|id| producers.producer(id));
+        let last_use = live_buffer.value.and_then(|id| match live_buffer.role {
+            Role::Temporary => producers.last_use(id),
+            Role::Argument | Role::Donated | Role::Constant => producers.values[id].last_use,
             Role::Output => None,
         });
-        let shape = model.module.shape(occupant.instruction);
-        let place = (
-            view(module, occupant.instruction),
-            PyTuple::new(py, &occupant.index)?,
-            Shape(shape.subshape(&occupant.index).unwrap_or(shape).clone()),
-            occupant.bytes,
-            occupant.role.name(),
-            occupant.role == Role::Donated,
-            author.as_ref().is_some_and(|author| author.is_stacked),
-            occupant.steps.start,
-            occupant.steps.end - 1,
-            last_use.map(|step| view(module, authors.values.schedule[step as usize])),
-        );
-        let origin =
-            origin_of(py, module.get(), author.map_or(occupant.instruction, |author| author.instruction))?;
-        place.into_pyobject(py)?.add(origin)
+        let shape = model.module.shape(live_buffer.instruction);
+        let own = BufferFields {
+            instruction: view(module, live_buffer.instruction),
+            index: PyTuple::new(py, &live_buffer.index)?,
+            shape: Shape(shape.subshape(&live_buffer.index).unwrap_or(shape).clone()),
+            bytes: live_buffer.bytes,
+            kind: live_buffer.role.name(),
+            is_donated: live_buffer.role == Role::Donated,
+            is_stacked: producer.as_ref().is_some_and(|producer| producer.is_stacked),
+            first_step: live_buffer.steps.start,
+            last_step: live_buffer.steps.end - 1,
+            last_user: last_use.map(|step| view(module, producers.values.schedule[step as usize])),
+        };
+        let made_by = producer.map_or(live_buffer.instruction, |producer| producer.instruction);
+        Ok(fields!(py, own, OriginFields::of(py, module.get(), made_by)?))
     }
 }
 
@@ -142,7 +162,18 @@ fn keep_assignment(
     module.assignment.get_or_init(|| files);
 }
 
+/// Gives a module that was just read from a compiled program's text what JAX knows of its memory: XLA's
+/// assignment, which is empty where JAX has none, the module's proto, whose ids that uses, and the bytes allocated.
+#[pyfunction]
+#[pyo3(name = "_keep_compiled_assignment")]
+fn keep_compiled_assignment(module: &Module, assignment: &[u8], proto: &[u8], allocated_bytes: i64) {
+    module
+        .assignment
+        .get_or_init(|| Unread::of_compiled(&module.document, assignment, proto, allocated_bytes));
+}
+
 pub fn register(core: &Bound<'_, PyModule>) -> PyResult<()> {
     core.add_class::<Usage>()?;
-    core.add_function(wrap_pyfunction!(keep_assignment, core)?)
+    add_functions!(core, keep_assignment, keep_compiled_assignment);
+    Ok(())
 }

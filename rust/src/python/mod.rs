@@ -2,6 +2,7 @@
 
 mod analysis;
 mod cache;
+mod collectives;
 mod columns;
 mod compat;
 mod edit;
@@ -26,6 +27,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(upcalls::all, module)?)?;
     hlo::register(module)?;
     analysis::register(module)?;
+    collectives::register(module)?;
     columns::register(module)?;
     inventory::register(module)?;
     listing::register(module)?;

@@ -9,7 +9,6 @@ use super::hlo::module::Module;
 use super::text::to_str;
 use super::upcalls;
 use crate::analysis::matching::partners;
-use crate::analysis::origins::written_line;
 use crate::formats::profile::join::{self, Gap, Joined, Role};
 use crate::formats::profile::timeline::{self, Load, Time};
 use crate::formats::profile::{read, trace};
@@ -141,9 +140,9 @@ type Origin<'py> = (Bound<'py, PyString>, Bound<'py, PyString>, bool);
 
 fn origin<'py>(py: Python<'py>, module: &Module, id: crate::ir::InstructionId) -> Origin<'py> {
     let (document, origins) = (&module.document, module.model().origins());
-    let (op_name, bearer, is_guess) = origins.of(document, id);
+    let (op_name, holder, is_guess) = origins.of(document, id);
     let mut source = Vec::new();
-    if let Some((file, line)) = bearer.and_then(|bearer| written_line(document, bearer)) {
+    if let Some((file, line)) = holder.and_then(|holder| origins.users_line(document, holder)) {
         source.extend_from_slice(&file);
         source.put(":").int(line.into());
     }

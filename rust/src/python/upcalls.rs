@@ -69,6 +69,7 @@ upcalls! {
     PADDING_DIMENSION "hlofast._values" "PaddingDimension";
     PROGRAM_LAYOUT "hlofast._values" "ProgramLayout";
     SLICE_DIMENSION "hlofast._values" "SliceDimension";
+    USERS_STACK "hlofast._values" "UsersStack";
     WINDOW_DIMENSION "hlofast._values" "WindowDimension";
     LITERAL_ARRAY "hlofast._model.arrays" "literal_array";
     COLUMNS "hlofast._model.columns" "Columns";

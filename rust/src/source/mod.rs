@@ -3,6 +3,7 @@
 pub mod diagnostic;
 mod excerpt;
 pub(crate) mod intern;
+pub mod kernel_paths;
 pub mod limits;
 mod log_prefixes;
 pub mod mlir_strings;

@@ -2,7 +2,7 @@
 
 use hashbrown::HashSet;
 
-use super::fit::{Supposed, shape_of};
+use super::fit::{ShapeOverrides, shape_of};
 use super::shapes::{Likeness, braced};
 use super::{Findings, Verifier, aliases};
 use crate::ir::value::Alias;
@@ -21,7 +21,7 @@ pub(super) fn declared(module: &Module) -> Option<(&Shape, &[Shape])> {
     }
 }
 
-pub(super) fn check_layout(verifier: &Verifier<'_>, supposed: &Supposed) -> Result<()> {
+pub(super) fn check_layout(verifier: &Verifier<'_>, overrides: &ShapeOverrides) -> Result<()> {
     let (module, shapes) = (verifier.module, &verifier.shapes);
     let Some((result, parameters)) = declared(module).filter(|_| verifier.is_whole(module.entry)) else {
         return Ok(());
@@ -35,7 +35,7 @@ pub(super) fn check_layout(verifier: &Verifier<'_>, supposed: &Supposed) -> Resu
     );
     let actual = module.parameters(module.entry).chain([module.root(module.entry)]);
     for (number, (stated, id)) in parameters.iter().chain([result]).zip(actual).enumerate() {
-        let actual = shape_of(module, supposed, id);
+        let actual = shape_of(module, overrides, id);
         if let Some(fault) = shapes.facts_of(stated).fault.filter(|_| shapes.facts_of(actual).fault.is_none())
         {
             return Err(fault.about(LAYOUT));

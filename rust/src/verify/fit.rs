@@ -9,11 +9,15 @@ use crate::ir::{Attributes, ComputationId, InstructionId, Module, Shape, Slot, V
 use crate::schema::{Key, Opcode, ShapeRule, Traits};
 use crate::source::diagnostic::{Part, Result, fault, require};
 
-/// Shapes to take in place of those that are written, to learn whether they would mend a fault.
-pub(super) type Supposed = [(InstructionId, Shape)];
+/// Shapes to take in place of those that are written, to learn whether they would correct a fault.
+pub(super) type ShapeOverrides = [(InstructionId, Shape)];
 
-pub(super) fn shape_of<'a>(module: &'a Module, supposed: &'a Supposed, id: InstructionId) -> &'a Shape {
-    supposed.iter().find(|each| each.0 == id).map_or(module.shape(id), |each| &each.1)
+pub(super) fn shape_of<'a>(
+    module: &'a Module,
+    overrides: &'a ShapeOverrides,
+    id: InstructionId,
+) -> &'a Shape {
+    overrides.iter().find(|each| each.0 == id).map_or(module.shape(id), |each| &each.1)
 }
 
 /// One instruction under check. A check that takes a site may depend on nothing that [`Memo`] leaves out.
@@ -23,29 +27,29 @@ pub(super) struct Site<'a> {
     pub attrs: Attributes<'a>,
     pub shape: &'a Shape,
     pub operands: Vec<&'a Shape>,
-    supposed: &'a Supposed,
+    overrides: &'a ShapeOverrides,
 }
 
 impl<'a> Site<'a> {
-    pub fn new(verifier: &'a Verifier<'a>, id: InstructionId, supposed: &'a Supposed) -> Self {
+    pub fn new(verifier: &'a Verifier<'a>, id: InstructionId, overrides: &'a ShapeOverrides) -> Self {
         let module = verifier.module;
         Self {
             verifier,
             opcode: module[id].opcode,
             attrs: module.attributes(id),
-            shape: shape_of(module, supposed, id),
-            operands: module.operands(id).map(|operand| shape_of(module, supposed, operand)).collect(),
-            supposed,
+            shape: shape_of(module, overrides, id),
+            operands: module.operands(id).map(|operand| shape_of(module, overrides, operand)).collect(),
+            overrides,
         }
     }
 
     pub fn parameters(&self, callee: ComputationId) -> impl ExactSizeIterator<Item = &'a Shape> + use<'a> {
-        let (module, supposed) = (self.verifier.module, self.supposed);
-        module.parameters(callee).map(move |id| shape_of(module, supposed, id))
+        let (module, overrides) = (self.verifier.module, self.overrides);
+        module.parameters(callee).map(move |id| shape_of(module, overrides, id))
     }
 
     pub fn result_of(&self, callee: ComputationId) -> &'a Shape {
-        shape_of(self.verifier.module, self.supposed, self.verifier.module.root(callee))
+        shape_of(self.verifier.module, self.overrides, self.verifier.module.root(callee))
     }
 
     pub fn are_alike(&self, a: &Shape, b: &Shape, likeness: Likeness) -> bool {

@@ -1,7 +1,7 @@
 //! Finds the faults that XLA's parser lets through, each once, with its place in the text.
 //!
 //! Checks are of two sorts. Those in [`fit`] depend only on shapes and attributes, so an instruction like an
-//! earlier one is not checked again, and [`causes`] can ask what another shape would have mended. The others
+//! earlier one is not checked again, and [`causes`] can ask what another shape would have corrected. The others
 //! look at the graph around an instruction.
 
 mod aliases;
@@ -23,10 +23,14 @@ mod shapes;
 mod shardings;
 mod threads;
 
-use std::cell::Cell;
+#[cfg(test)]
+mod tests;
+
+use std::cell::{Cell, OnceCell};
 
 use hashbrown::HashSet;
 
+use crate::analysis::backends;
 use crate::ir::{ComputationId, ComputationKind, InstructionId, Module};
 use crate::schema::{Key, Traits};
 use crate::source::diagnostic::{Code, Diagnostic, Result, shown};
@@ -49,18 +53,18 @@ pub struct Finding {
 pub fn verify(document: &Document, options: Options) -> Vec<Finding> {
     let verifier = Verifier::new(document, options);
     let (module, mut findings) = (verifier.module, Findings::default());
-    let (mut misfits, mut sound) = (Findings::default(), fit::Memo::new(module));
+    let (mut shape_errors, mut sound) = (Findings::default(), fit::Memo::new(module));
     let mut annotated = HashSet::new();
     for computation in module.computation_ids() {
         if module[computation].kind == ComputationKind::AsyncSugar && !verifier.is_whole(computation) {
             continue;
         }
         for id in module.body(computation) {
-            misfits.add(id, sound.check(&verifier, id));
+            shape_errors.add(id, sound.check(&verifier, id));
             verifier.check_surroundings(computation, id, &mut annotated, &mut findings);
         }
     }
-    misfits.add(None, entry::check_layout(&verifier, &[]));
+    shape_errors.add(None, entry::check_layout(&verifier, &[]));
     entry::check_aliases_and_donors(&verifier, &mut findings);
     layouts::check(&verifier, &mut findings);
     async_pairs::check(&verifier, &mut findings);
@@ -69,7 +73,7 @@ pub fn verify(document: &Document, options: Options) -> Vec<Finding> {
     threads::check(&verifier, &mut findings);
     buffers::check(&verifier, &mut findings);
 
-    let mut findings = causes::independent(&verifier, misfits.0, findings.0);
+    let mut findings = causes::independent(&verifier, shape_errors.0, findings.0);
     if verifier.budget.get().is_none() {
         let message =
             "the module uses very large tuples or computations so often that some checks were left out";
@@ -110,6 +114,7 @@ struct Verifier<'m> {
     signature_sizes: Vec<usize>,
     /// How many more steps may go to work that an instruction's own text does not bound. `None` once spent.
     budget: Cell<Option<usize>>,
+    spans_slices: OnceCell<bool>,
 }
 
 impl<'m> Verifier<'m> {
@@ -138,6 +143,7 @@ impl<'m> Verifier<'m> {
             is_damaged,
             signature_sizes: module.computation_ids().map(signature_size).collect(),
             budget: Cell::new(Some(MIN_VERIFIER_STEPS.max(2 * module.text.range().len()))),
+            spans_slices: OnceCell::new(),
         }
     }
 
@@ -177,6 +183,10 @@ impl<'m> Verifier<'m> {
         let left = self.budget.get().and_then(|left| left.checked_sub(steps));
         self.budget.set(left);
         left.is_some()
+    }
+
+    fn spans_slices(&self) -> bool {
+        *self.spans_slices.get_or_init(|| backends::spans_slices(self.document))
     }
 
     fn is_whole(&self, id: ComputationId) -> bool {

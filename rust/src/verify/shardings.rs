@@ -66,6 +66,11 @@ fn check_leaf(verifier: &Verifier<'_>, leaf: &Leaf, shape: &Shape) -> Result<()>
     let partitions = verifier.device_count(Key::NumPartitions);
     if partitions > 1 {
         let count = count.unwrap_or(partitions);
+        // On several TPU slices, `num_partitions` counts the devices of one, and a sharding those of all.
+        let is_of_slices = (count > partitions || highest >= partitions) && count % partitions == 0;
+        if is_of_slices && verifier.spans_slices() {
+            return Ok(());
+        }
         require!(
             count == partitions,
             Sharding @ KEY,

@@ -27,7 +27,7 @@ pub(super) fn check(verifier: &Verifier<'_>, findings: &mut Findings) {
     let threads: Vec<_> =
         names.iter().enumerate().map(|(number, name)| *numbers.entry(name).or_insert(number)).collect();
     // A computation on the wrong thread differs from its callers and from its callees, but is one fault.
-    let mut blamed = HashSet::new();
+    let mut reported = HashSet::new();
     // XLA moves what `fusion-start` calls onto the thread of the start.
     let is_written =
         |id: ComputationId| module[id].kind != ComputationKind::AsyncSugar && verifier.is_whole(id);
@@ -37,7 +37,7 @@ pub(super) fn check(verifier: &Verifier<'_>, findings: &mut Findings) {
             if !opcode.has(Traits::RUNS_CALLEES)
                 || opcode.is_async()
                 || opcode == Opcode::Call
-                || blamed.contains(&parent)
+                || reported.contains(&parent)
             {
                 continue;
             }
@@ -46,11 +46,11 @@ pub(super) fn check(verifier: &Verifier<'_>, findings: &mut Findings) {
                     threads[callee.index()] != threads[parent.index()] && verifier.is_whole(callee)
                 })
             };
-            let Some(stray) = strays().find(|callee| !blamed.contains(callee)) else { continue };
+            let Some(stray) = strays().find(|callee| !reported.contains(callee)) else { continue };
             let (wanted, found) = (&names[parent.index()], &names[stray.index()]);
-            blamed.extend(strays());
+            reported.extend(strays());
             if **found == *b"main" {
-                blamed.insert(parent);
+                reported.insert(parent);
             }
             let (name, wanted, found) = (verifier.computation_name(stray), shown(wanted), shown(found));
             let fault = fault!(

@@ -6,8 +6,8 @@
 
 use std::sync::Arc;
 
-use hlofast::analysis::memory::authors::Authors;
-use hlofast::analysis::memory::occupants::timeline;
+use hlofast::analysis::memory::live_buffers::timeline;
+use hlofast::analysis::memory::producers::Producers;
 use hlofast::analysis::{Caches, Model, memory};
 use hlofast::formats::assignment::Unread;
 use hlofast::formats::proto::read::load;
@@ -24,10 +24,10 @@ fn measure(document: &Document, unread: &Unread) {
         for (space, peak) in usage.peaks() {
             assert_eq!(timeline(usage.in_space(space), values.schedule.len()).into_iter().max(), Some(peak));
         }
-        for value in usage.occupants.iter().filter_map(|occupant| occupant.value) {
-            let authors = Authors { model, values };
-            authors.author(value);
-            assert!(authors.last_use(value).is_none_or(|step| step <= values.last_step()));
+        for value in usage.live_buffers.iter().filter_map(|live_buffer| live_buffer.value) {
+            let producers = Producers { model, values };
+            producers.producer(value);
+            assert!(producers.last_use(value).is_none_or(|step| step <= values.last_step()));
         }
     }
 }

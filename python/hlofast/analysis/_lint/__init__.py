@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from hlofast._core import Module
-from hlofast.analysis._lint.findings import Finding, Sighting, Subject
+from hlofast.analysis._collectives import Collective
+from hlofast.analysis._lint.findings import Finding, Subject, Violation
 from hlofast.analysis._lint.rules import RULES
+from hlofast.analysis._totals import joined, over_all_runs
 
 DEFAULT_MIN_BYTES = 1 << 20
 
@@ -33,23 +35,31 @@ def lint(
     `select` and `ignore` take codes: "not-donated", "copy", "padding", "resharding", "exposed-collective",
     "upcast" and "large-constant". Most show only in a module that has been compiled.
     """
-    subject, findings = Subject(module), []
+    subject = Subject(module)
+    findings: list[Finding] = []
     for code in chosen_codes(select, ignore):
-        alike: dict[object, list[Sighting]] = {}
-        for sighting in RULES[code].find(subject):
-            alike.setdefault((sighting.message, sighting.origin.source[:1]), []).append(sighting)
-        for group in alike.values():
-            first, total = group[0], sum(each.bytes for each in group)
-            if total >= max(min_bytes, 1):
-                findings.append(
-                    Finding(
-                        code,
-                        first.message,
-                        RULES[code].ADVICE,
-                        first.instruction,
-                        total,
-                        len(group),
-                        *first.origin,
-                    )
-                )
-    return sorted(findings, key=lambda finding: -finding.bytes)
+        alike: dict[object, list[Violation]] = {}
+        for violation in RULES[code].find(subject):
+            alike.setdefault((violation.message, violation.origin.source[:1]), []).append(violation)
+        findings += (_finding(code, group) for group in alike.values())
+    found = [finding for finding in findings if finding.cost >= max(min_bytes, 1)]
+    return sorted(found, key=lambda finding: -finding.cost)
+
+
+def _finding(code: str, alike: list[Violation]) -> Finding:
+    first, visits = alike[0], [each.visit for each in alike if each.visit]
+    sizes = [each.bytes for each in alike]
+    sent = [each.wire_bytes for each in alike if each.wire_bytes is not None]
+    return Finding(
+        code,
+        first.message,
+        RULES[code].ADVICE,
+        first.instruction,
+        sum(over_all_runs(visits, sizes) if visits else sizes),
+        len(alike),
+        *first.origin,
+        wire_bytes=sum(over_all_runs(visits, sent)) if len(sent) == len(alike) else None,
+        certainty=joined(
+            each.certainty if isinstance(each, Collective) else each.runs_certainty for each in visits
+        ),
+    )

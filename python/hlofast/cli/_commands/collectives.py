@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     rows.sort(key=lambda row: -_moved([row]))
     if arguments.why is not None:
         return _why.run(module, rows, arguments)
-    left_out = _core._collectives(module, None, [])[1]
+    left_out = _core._uncounted_communication(module)
     once = sum(row.bytes or 0 for row in rows)
     sums = analysis.collective_bytes_by(rows, arguments.by or "axis", arguments.depth)
     if arguments.json:

@@ -3,7 +3,8 @@
 use memchr::memmem;
 use serde_json::Value as Json;
 
-use super::{Target, Targets, config, natural};
+use super::solvers::Routine;
+use super::{Library, Target, Targets, config, natural};
 use crate::ir::InstructionId;
 use crate::schema::Key;
 use crate::source::mlir_strings::{string_length, unquote};
@@ -17,28 +18,87 @@ pub enum ConvolutionRole {
     Kernel,
 }
 
+/// In XLA, `service/gpu/cublas_cudnn.h` lists most of these.
 pub const TARGETS: Targets = &[
-    ("__cublas$gemm", Target::MatrixProduct),
-    ("__cublas$lt$matmul*", Target::MatrixProduct),
+    ("__cublas$gemm", Target::MatrixProduct(Library::Cublas)),
+    ("__cublas$lt$matmul*", Target::MatrixProduct(Library::Cublas)),
+    ("__cublas$lt$groupedMatmul", Target::GroupedProduct),
+    ("__cublas$triangularSolve", Target::Solver(Routine::TriangularSolve)),
+    ("__cusolver$cholesky", Target::Solver(Routine::Cholesky)),
+    ("__cudnn$blockScaledDot", Target::MatrixProduct(Library::BlockScaled)),
+    ("__op$block_scaled_dot", Target::MatrixProduct(Library::BlockScaled)),
+    ("__op$quantize", Target::Quantization),
+    ("__op$dequantize", Target::Quantization),
     ("__cudnn$convReorder*", Target::NoArithmetic),
     ("__cudnn$convBackwardInput", Target::Convolution(ConvolutionRole::Input)),
     ("__cudnn$convBackwardFilter", Target::Convolution(ConvolutionRole::Kernel)),
     ("__cudnn$conv*", Target::Convolution(ConvolutionRole::Output)),
+    ("__cudnn$fmhaSoftmaxBackward*", Target::AttentionGradient),
+    ("__cudnn$fmhaSoftmaxDropoutBackward", Target::AttentionGradient),
+    ("__cudnn$fmhaScaleBiasSoftmaxBackward", Target::AttentionGradient),
+    ("__cudnn$fmhaScaleBiasSoftmaxDropoutBackward", Target::AttentionGradient),
+    ("__cudnn$fmhaSoftmax*", Target::Attention),
+    ("__cudnn$fmhaScaleBiasSoftmax*", Target::Attention),
+    ("__cudnn$norm", Target::Normalization),
+    ("__cub$DeviceRadixSort*", Target::Sort),
+    ("xla.gpu.ext.cub_sort_*", Target::Sort),
+    ("__gpu$TopK", Target::SmallTopK),
     ("mosaic_gpu*", Target::Kernel),
 ];
 
+/// A list of integers in a proto's JSON, which leaves out an empty one.
+fn integers(message: &Json, field: &str) -> Option<Vec<i64>> {
+    let Some(listed) = message.as_object()?.get(field) else { return Some(Vec::new()) };
+    listed.as_array()?.iter().map(|number| natural(number)?.try_into().ok()).collect()
+}
+
 /// The dimensions of its first operand that a cuBLAS call sums over.
-pub fn contracted_dimensions(document: &Document, id: InstructionId) -> Option<Vec<i64>> {
+pub(super) fn contracted_dimensions(document: &Document, id: InstructionId) -> Option<Vec<i64>> {
     let config = config(document, id)?;
     let numbers = config.get("gemm_backend_config").unwrap_or(&config).get("dot_dimension_numbers")?;
-    let Some(listed) = numbers.as_object()?.get("lhs_contracting_dimensions") else {
-        return Some(Vec::new());
-    };
-    listed.as_array()?.iter().map(|axis| natural(axis)?.try_into().ok()).collect()
+    integers(numbers, "lhs_contracting_dimensions")
+}
+
+/// The batch, contracted and group dimensions of a grouped product's second operand.
+pub fn bound_rhs_dimensions(document: &Document, id: InstructionId) -> Option<Vec<i64>> {
+    let config = config(document, id)?;
+    let ragged = config.pointer("/grouped_gemm_backend_config/ragged_dot_dimension_numbers")?;
+    let numbers = ragged.get("dot_dimension_numbers")?;
+    let batch = integers(numbers, "rhs_batch_dimensions")?;
+    let contracted = integers(numbers, "rhs_contracting_dimensions")?;
+    Some([batch, contracted, integers(ragged, "rhs_group_dimensions")?].concat())
+}
+
+/// What a call of cuDNN's attention says of the scores, which it never stores.
+pub struct Scores {
+    /// The batch, the heads, the queries and the keys.
+    pub dimensions: Vec<i64>,
+    /// Whether the kernel may skip some of them.
+    pub is_masked: bool,
+}
+
+pub fn attention_scores(document: &Document, id: InstructionId) -> Option<Scores> {
+    let config = config(document, id)?;
+    let attention = config.get("cudnn_fmha_backend_config").unwrap_or(&config);
+    let is_masked = attention.get("mask_type").is_some_and(|mask| mask != "NO_MASK")
+        || attention.get("is_causal_mask").is_some_and(|flag| flag == true)
+        || attention.get("sliding_window_length").and_then(natural).is_some_and(|length| length > 0);
+    Some(Scores {
+        dimensions: integers(attention.get("intermediate_tensor_shape")?, "dimensions")?,
+        is_masked,
+    })
+}
+
+/// The emitter of a custom fusion, such as `__triton_gemm` or `__cudnn$fusion`. CPU fusions name theirs alike.
+pub fn fusion_emitter(document: &Document, fusion: InstructionId) -> Option<String> {
+    const KEY: &[u8] = br#""kind":"__"#;
+    let config = document.string(fusion, Key::BackendConfig);
+    let name = &config[memmem::find(&config, KEY)? + KEY.len() - 2..];
+    Some(String::from_utf8_lossy(&name[..memchr::memchr(b'"', name)?]).into_owned())
 }
 
 /// That of a Mosaic GPU kernel: JSON in a string, in an MLIR dictionary.
-pub fn cost_estimate(document: &Document, id: InstructionId) -> Option<Json> {
+pub(super) fn cost_estimate(document: &Document, id: InstructionId) -> Option<Json> {
     const KEY: &[u8] = b"cost_estimate_json";
     let config = document.string(id, Key::BackendConfig);
     let rest = &config[memmem::find(&config, KEY)? + KEY.len()..];
@@ -48,13 +108,14 @@ pub fn cost_estimate(document: &Document, id: InstructionId) -> Option<Json> {
 }
 
 pub fn is_marked_as_inserted(document: &Document, id: InstructionId) -> bool {
-    let flag = config(document, id)
-        .and_then(|all| all.pointer("/collective_backend_config/is_spmd_generated")?.as_bool());
-    flag == Some(true)
+    let config = document.string(id, Key::BackendConfig);
+    const KEY: &[u8] = br#""is_spmd_generated":"#;
+    memmem::find(&config, KEY)
+        .is_some_and(|at| config[at + KEY.len()..].trim_ascii_start().starts_with(b"true"))
 }
 
 /// The GPU compiler marks each module that it schedules, and only it makes input fusions.
-pub fn has_compiled(document: &Document) -> bool {
+pub(super) fn has_compiled(document: &Document) -> bool {
     let module = &document.module;
     let is_input_fusion = |id| module.attributes(id).word(Key::FusionKind) == Some("kInput");
     document.dictionary_entry(module.header(), b"fingerprint_before_lhs").is_some()

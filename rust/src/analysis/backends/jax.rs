@@ -14,6 +14,10 @@ pub const TARGETS: Targets = &[
     ("annotate_device_placement", Target::Annotation),
     ("LayoutConstraint", Target::Annotation),
     ("MoveTo*", Target::Annotation),
+    ("__xla_internal_call_marker_*", Target::Annotation),
+    ("Pin", Target::Annotation),
+    ("Unpin", Target::Annotation),
+    ("CreateBuffer", Target::NoArithmetic),
     ("SPMD*", Target::NoArithmetic),
     ("xla.sdy.*", Target::NoArithmetic),
 ];
@@ -48,6 +52,9 @@ pub fn enters_manual(document: &Document, id: InstructionId) -> bool {
 pub fn leaves_manual(document: &Document, id: InstructionId) -> bool {
     has_target(document, id, LEAVE_MANUAL)
 }
+
+/// The frontend attribute in which Shardy keeps a sharding that HLO cannot spell.
+pub const SHARDY_SHARDING: &[u8] = b"xla.sdy.sharding";
 
 /// The way in which a user states the sharding that this instruction of an unpartitioned module may have.
 pub fn sharding_kind(document: &Document, id: InstructionId) -> Option<&'static str> {
@@ -89,10 +96,29 @@ pub fn is_partitioned(document: &Document) -> bool {
     memchr::memmem::find(document.computation_name(document.module.entry), b"_spmd").is_some()
 }
 
+/// The last part of an op_name, which names the JAX primitive.
+pub fn primitive(op_name: &[u8]) -> &[u8] {
+    // Old versions add the primitive's parameters, in brackets.
+    let name = op_name.strip_suffix(b"]").and_then(|rest| rest.split(|&byte| byte == b'[').next());
+    name.unwrap_or(op_name).rsplit(|&byte| byte == b'/').next().unwrap_or_default()
+}
+
+/// Whether the user's program has this conversion.
+pub fn names_a_cast(op_name: &[u8]) -> bool {
+    primitive(op_name) == b"convert_element_type"
+}
+
+pub fn names_a_product(op_name: &[u8]) -> bool {
+    primitive(op_name) == b"dot_general"
+}
+
+pub fn is_in_backward_pass(op_name: &[u8]) -> bool {
+    memchr::memmem::find(op_name, b"transpose(").is_some()
+}
+
 /// Whether an op_name ends in one of JAX's collectives; `None` if it cannot tell who wrote the collective.
 pub fn names_a_collective(op_name: &[u8]) -> Option<bool> {
-    let primitive = op_name.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-    if COLLECTIVE_PRIMITIVES.iter().any(|name| primitive.starts_with(name.as_bytes())) {
+    if COLLECTIVE_PRIMITIVES.iter().any(|name| primitive(op_name).starts_with(name.as_bytes())) {
         return Some(true);
     }
     // Within a `shard_map`, a rewrite may have left a user's collective with a neighbour's name.

@@ -10,7 +10,7 @@ use crate::schema::{Key, Opcode};
 use crate::text::document::Document;
 
 /// The memory space of the vector memory on the chip.
-pub const VMEM: i64 = 1;
+pub(super) const VMEM: i64 = 1;
 
 const CHAIN_START: &str = "AsyncCollectiveStart";
 const CHAIN_DONE: &str = "AsyncCollectiveDone";
@@ -32,14 +32,14 @@ pub const TARGETS: Targets = &[
 ];
 
 /// Only the TPU compiler gives arrays tiles, and it gives them to all that the entry takes and returns.
-pub fn has_compiled(module: &Module) -> bool {
+pub(super) fn has_compiled(module: &Module) -> bool {
     let is_tiled =
         |array: &&Array| array.layout.details.as_ref().is_some_and(|details| !details.tiles.is_empty());
     module.shape(module.root(module.entry)).leaves().iter().any(is_tiled)
 }
 
 /// Work for the SparseCore is a custom call on its thread. The call's target is no stable name.
-pub fn is_offload(document: &Document, id: InstructionId) -> bool {
+pub(super) fn is_offload(document: &Document, id: InstructionId) -> bool {
     let module = &document.module;
     module.attributes(id).has(Key::CalledComputations) && is_on_sparsecore(document, module.parent(id))
 }
@@ -63,13 +63,15 @@ pub fn joins_in_place(document: &Document, id: InstructionId) -> bool {
 }
 
 /// That of a Pallas kernel.
-pub fn cost_estimate(document: &Document, id: InstructionId) -> Option<Json> {
+pub(super) fn cost_estimate(document: &Document, id: InstructionId) -> Option<Json> {
     config(document, id)?.pointer_mut("/custom_call_config/cost_estimate").map(Json::take)
 }
 
 /// A collective that overlaps with other work is written again in each fusion that it runs beside. Its
 /// copies share this key.
-pub fn chain(document: &Document, id: InstructionId) -> Option<(Cow<'_, [u8]>, Option<i64>)> {
+pub type Chain<'d> = (Cow<'d, [u8]>, Option<i64>);
+
+pub fn chain(document: &Document, id: InstructionId) -> Option<Chain<'_>> {
     let chain = document.frontend_attribute(id, b"chain_id")?;
     Some((chain, document.module.attributes(id).int(Key::ChannelId)))
 }
@@ -82,20 +84,8 @@ pub fn starts_chain(document: &Document, fused: ComputationId) -> bool {
     calls_target(document, fused, CHAIN_START)
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum ChainEnd {
-    Start,
-    Done,
-}
-
-/// Whether this is the first or the last fusion of a chain. Those between do other work too.
-pub fn chain_end(document: &Document, id: InstructionId) -> Option<ChainEnd> {
-    let fused =
-        document.module.callees(id).next().filter(|_| document.module[id].opcode == Opcode::Fusion)?;
-    if starts_chain(document, fused) {
-        return Some(ChainEnd::Start);
-    }
-    calls_target(document, fused, CHAIN_DONE).then_some(ChainEnd::Done)
+pub fn ends_chain(document: &Document, fused: ComputationId) -> bool {
+    calls_target(document, fused, CHAIN_DONE)
 }
 
 /// A reduce-scatter is written as a fusion of an all-reduce and a slice of each of its results.
@@ -124,6 +114,36 @@ pub fn transfer_between_slices(document: &Document, id: InstructionId) -> Option
         kind if kind == "one-to-one" => Opcode::CollectivePermute.name().to_owned(),
         kind => kind,
     })
+}
+
+/// Whether the module runs on several slices. Its `num_partitions` then counts one, and its shardings all.
+pub fn spans_slices(document: &Document) -> bool {
+    let is_transfer = |id: InstructionId| matches!(document.module[id].opcode, Opcode::Send | Opcode::Recv);
+    document
+        .module
+        .instruction_ids()
+        .any(|id| is_transfer(id) && transfer_between_slices(document, id).is_some())
+}
+
+/// The slices that take part in a transfer, from 0. The target `{1,2,3}x{0:3}` is chips 0 to 3 of slices 1 to 3.
+pub fn slices_of(document: &Document, id: InstructionId) -> Option<Vec<i64>> {
+    const MAX_SLICES: usize = 1 << 16;
+    let target = document.frontend_attribute(id, b"_xla_megascale_target")?;
+    let (listed, chips) = std::str::from_utf8(&target).ok()?.strip_prefix('{')?.split_once("}x{")?;
+    // Any other form, such as several groups, is not known.
+    if chips.contains('{') {
+        return None;
+    }
+    let mut slices = Vec::new();
+    for item in listed.split(',') {
+        let (first, last) = item.split_once(':').unwrap_or((item, item));
+        let range = first.trim().parse::<u16>().ok()?..=last.trim().parse().ok()?;
+        slices.extend(range.map(|slice| i64::from(slice) - 1));
+        if slices.len() > MAX_SLICES {
+            return None;
+        }
+    }
+    Some(slices).filter(|slices| !slices.is_empty())
 }
 
 /// What the send and the recv of one transfer between slices share.

@@ -31,11 +31,13 @@ impl<'m> Matcher<'m> {
     /// `declared` are meshes that the module holds in some other form than HLO's.
     pub fn new(model: Model<'m>, chosen: Option<&'m Mesh>, declared: &'m [Mesh]) -> Result<Self> {
         let topology = model.topology();
-        if let (Some(mesh), Some(partitions)) = (chosen, topology.partitions) {
-            let (count, total) = (mesh.device_count(), partitions.saturating_mul(topology.replicas));
-            if total > 1 && count != partitions && count != total {
-                return Err(fault!(Sharding, "the mesh has {count} devices, but the module runs on {total}"));
-            }
+        if let Some(count) = chosen.map(Mesh::device_count).filter(|&count| !topology.fits_mesh(count)) {
+            let total = topology.partitions.unwrap_or(1).saturating_mul(topology.replicas);
+            let each = if topology.spans_slices { " in each slice" } else { "" };
+            return Err(fault!(
+                Sharding,
+                "the mesh has {count} devices, but the module runs on {total}{each}"
+            ));
         }
         let meshes = match chosen {
             Some(mesh) => vec![mesh],
@@ -62,19 +64,37 @@ impl<'m> Matcher<'m> {
         found
     }
 
-    fn search(&mut self, groups: &Groups<'m>) -> Option<Axes<'m>> {
-        let own = groups.mesh().filter(|mesh| !self.is_chosen && is_users_mesh(mesh));
-        let meshes = own.map_or_else(|| self.meshes.clone(), |mesh| vec![mesh]);
-        let work = meshes
-            .iter()
-            .try_fold(0i64, |sum, mesh| sum.checked_add(mesh.device_count().max(groups.listed_count()?)))?;
+    /// Those of a transfer among these slices, in which each device meets those in its own place.
+    pub fn axes_between(&mut self, slices: &[i64]) -> Option<Axes<'m>> {
+        let size = self.topology.partitions?.checked_mul(self.topology.replicas)?;
+        let group = slices.iter().map(|slice| slice.checked_mul(size)).collect::<Option<Vec<_>>>()?;
+        let mut meshes = self.meshes.clone();
+        meshes.retain(|mesh| mesh.device_count() > size);
+        self.spend(&meshes, group.len() as i64)?;
+        self.best_fit(&meshes, &[group], false)
+    }
+
+    /// `None` if there is no mesh, or the allowance does not cover looking at `listed` devices in each.
+    fn spend(&mut self, meshes: &[&Mesh], listed: i64) -> Option<()> {
+        let work =
+            meshes.iter().try_fold(0i64, |sum, mesh| sum.checked_add(mesh.device_count().max(listed)))?;
         if meshes.is_empty() || work > self.allowance {
             return None;
         }
         self.allowance -= work;
-        let listed = groups.listed().ok()?;
+        Some(())
+    }
+
+    fn search(&mut self, groups: &Groups<'m>) -> Option<Axes<'m>> {
+        let own = groups.mesh().filter(|mesh| !self.is_chosen && is_users_mesh(mesh));
+        let meshes = own.map_or_else(|| self.meshes.clone(), |mesh| vec![mesh]);
+        self.spend(&meshes, groups.listed_count()?)?;
+        self.best_fit(&meshes, &groups.listed().ok()?, groups.is_pairs())
+    }
+
+    fn best_fit(&self, meshes: &[&'m Mesh], groups: &[Vec<i64>], are_pairs: bool) -> Option<Axes<'m>> {
         let mut found: Vec<_> =
-            meshes.iter().filter_map(|mesh| self.along(mesh, &listed, groups.is_pairs())).collect();
+            meshes.iter().filter_map(|mesh| self.along(mesh, groups, are_pairs)).collect();
         if found.iter().any(|axes| !axes.is_partial) {
             found.retain(|axes| !axes.is_partial);
         }
@@ -86,11 +106,9 @@ impl<'m> Matcher<'m> {
     fn along(&self, mesh: &'m Mesh, groups: &[Vec<i64>], are_pairs: bool) -> Option<Axes<'m>> {
         let Mesh::Axes { names, sizes, devices } = mesh else { return None };
         let count = mesh.device_count();
-        let total =
-            self.topology.partitions.map(|partitions| partitions.saturating_mul(self.topology.replicas));
         // Each replica then has a mesh of its own, and no group may reach across them.
         let is_per_replica = self.topology.partitions == Some(count);
-        if !is_per_replica && total.is_some_and(|total| total > 1 && total != count) {
+        if !self.topology.fits_mesh(count) {
             return None;
         }
         let positions: HashMap<i64, i64> =

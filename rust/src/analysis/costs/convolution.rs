@@ -1,6 +1,6 @@
 //! The FLOPs of a convolution, which leave out the taps that fall on padding or between dilated inputs.
 
-use super::flops::{misfit, product, size_along};
+use super::flops::{product, shape_error, size_along};
 use crate::ir::value::WindowDim;
 use crate::ir::{Array, Attributes, Shape, Value};
 use crate::schema::Key;
@@ -8,11 +8,12 @@ use crate::source::diagnostic::{Result, fault};
 use crate::source::limits::MAX_WINDOW_STEPS;
 
 pub fn convolution(attrs: Attributes<'_>, image: &Shape, kernel: &Shape, output: &Shape) -> Result<u128> {
-    let Some(Value::DimLabels(labels)) = attrs.stored(Key::DimLabels) else { return Err(misfit()) };
+    let Some(Value::DimLabels(labels)) = attrs.stored(Key::DimLabels) else { return Err(shape_error()) };
     let [in_image, in_kernel, in_output] = &**labels;
     let size = |shape, axis: usize| size_along(shape, axis as i64);
-    let groups =
-        |key| u128::try_from(attrs.int(key).unwrap_or(1)).ok().filter(|&count| count > 0).ok_or_else(misfit);
+    let groups = |key| {
+        u128::try_from(attrs.int(key).unwrap_or(1)).ok().filter(|&count| count > 0).ok_or_else(shape_error)
+    };
     // cuDNN may split the features into two dimensions, of which the labels name only the first.
     let vector = |shape: &Shape, labels: &crate::ir::value::Labels| {
         let is_unlabelled = |axis: &usize| !labels.letters.contains(axis) && !labels.spatial.contains(axis);
@@ -52,7 +53,7 @@ fn divisor_and_inverse(a: i128, b: i128) -> (i128, i128) {
 fn real_taps(window: &WindowDim, [inputs, taps, outputs]: [i128; 3]) -> Result<u128> {
     let [stride, spread, spacing] = [window.stride, window.rhs_dilate, window.lhs_dilate].map(i128::from);
     if stride.min(spread).min(spacing) < 1 {
-        return Err(misfit());
+        return Err(shape_error());
     }
     let mut sides = [(taps, spread), (outputs, stride)];
     sides.sort_unstable();

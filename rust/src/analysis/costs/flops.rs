@@ -4,13 +4,13 @@ use num_bigint::BigUint;
 
 use super::Own;
 use super::convolution::convolution;
+use super::kernels::Kernel;
 use crate::analysis::Model;
-use crate::analysis::backends::{self, Target, gpu};
 use crate::ir::{Array, InstructionId, Shape};
 use crate::schema::{Cost, Key};
 use crate::source::diagnostic::{Diagnostic, Result, fault};
 
-pub fn misfit() -> Diagnostic {
+pub fn shape_error() -> Diagnostic {
     fault!(Shape, "its operands and attributes do not fit together")
 }
 
@@ -26,24 +26,38 @@ pub fn product(factors: impl IntoIterator<Item = u128>) -> Result<u128> {
     factors.into_iter().try_fold(1, u128::checked_mul).ok_or_else(too_large)
 }
 
-fn elements(shape: &Shape) -> Result<u128> {
+pub fn elements(shape: &Shape) -> Result<u128> {
     shape.total(Array::element_count).map(|count| count as u128).ok_or_else(|| unbounded(shape))
 }
 
 pub fn size_along(shape: &Shape, axis: i64) -> Result<u128> {
-    let dim =
-        shape.array().and_then(|array| array.dims.get(usize::try_from(axis).ok()?)).ok_or_else(misfit)?;
+    let dim = shape
+        .array()
+        .and_then(|array| array.dims.get(usize::try_from(axis).ok()?))
+        .ok_or_else(shape_error)?;
     u128::try_from(dim.size).map_err(|_| unbounded(shape))
 }
 
-fn last_size(shape: &Shape) -> Result<u128> {
+pub fn last_size(shape: &Shape) -> Result<u128> {
     size_along(shape, shape.array().map_or(0, Array::rank) as i64 - 1)
 }
 
 /// A multiply and an add for each element of `result` and each index of the contracted dimensions.
-fn contraction(result: &Shape, lhs: &Shape, contracted: &[i64]) -> Result<u128> {
+pub fn contraction(result: &Shape, lhs: &Shape, contracted: &[i64]) -> Result<u128> {
     let sizes: Result<Vec<_>> = contracted.iter().map(|&axis| size_along(lhs, axis)).collect();
     product([2, elements(result)?].into_iter().chain(sizes?))
+}
+
+/// The groups share the work of one product: each element on the left meets one row of columns. Those are
+/// the dimensions on the right that are not `bound` as batch, contracted or group dimensions.
+pub fn ragged_contraction(lhs: &Shape, rhs: &Shape, bound: &[i64]) -> Result<u128> {
+    let free = (0..rhs.array().map_or(0, Array::rank) as i64).filter(|axis| !bound.contains(axis));
+    let columns: Result<Vec<_>> = free.map(|axis| size_along(rhs, axis)).collect();
+    product([2, elements(lhs)?].into_iter().chain(columns?))
+}
+
+pub fn sort(count: u128) -> u128 {
+    count * u128::from(count.next_power_of_two().ilog2())
 }
 
 struct Counted<'a> {
@@ -64,16 +78,17 @@ pub fn of(model: Model<'_>, id: InstructionId, totals: &[BigUint]) -> Result<Own
         Cost::PerElement => results()?,
         Cost::MultiplyAdd => 2 * results()?,
         Cost::Dot => contraction(shape(), counted.operand(0)?, attrs().ints(Key::LhsContractingDims))?,
-        Cost::RaggedDot => counted.ragged_dot()?,
+        Cost::RaggedDot => {
+            let bound =
+                [Key::RhsBatchDims, Key::RhsContractingDims, Key::RhsGroupDims].map(|key| attrs().ints(key));
+            ragged_contraction(counted.operand(0)?, counted.operand(1)?, &bound.concat())?
+        }
         Cost::Convolution => convolution(attrs(), counted.operand(0)?, counted.operand(1)?, shape())?,
         Cost::Fft => {
             let stages = attrs().ints(Key::FftLength).iter().map(|&length| length.max(1).ilog2().into());
             product([8, elements(counted.operand(0)?)?].into_iter().chain(stages))?
         }
-        Cost::Sort => {
-            let count = elements(counted.operand(0)?)?;
-            count * u128::from(count.next_power_of_two().ilog2())
-        }
+        Cost::Sort => sort(elements(counted.operand(0)?)?),
         Cost::Cholesky => last_size(counted.operand(0)?)? * elements(counted.operand(0)?)? / 3,
         Cost::TriangularSolve => 2 * last_size(counted.operand(0)?)? * elements(counted.operand(1)?)?,
         Cost::Map => counted.applied(Key::ToApply, results()?)?,
@@ -92,7 +107,7 @@ pub fn of(model: Model<'_>, id: InstructionId, totals: &[BigUint]) -> Result<Own
         }
         Cost::Scan => counted
             .applied(Key::ToApply, elements(counted.operand(usize::from(counted.operand_count() > 1))?)?)?,
-        Cost::CustomCall => return counted.custom_call(),
+        Cost::CustomCall => return Kernel::new(model, id).map_or(Ok(None), |kernel| kernel.flops()),
         Cost::Unknown => return Ok(None),
     }))
 }
@@ -104,7 +119,7 @@ impl<'a> Counted<'a> {
 
     fn operand(&self, position: usize) -> Result<&'a Shape> {
         let module = self.model.module;
-        module.operands(self.id).nth(position).map(|operand| module.shape(operand)).ok_or_else(misfit)
+        module.operands(self.id).nth(position).map(|operand| module.shape(operand)).ok_or_else(shape_error)
     }
 
     fn first_result(&self) -> &'a Shape {
@@ -113,19 +128,8 @@ impl<'a> Counted<'a> {
     }
 
     fn applied(&self, callee: Key, times: u128) -> Result<u128> {
-        let callee = self.model.module.attributes(self.id).computation(callee).ok_or_else(misfit)?;
+        let callee = self.model.module.attributes(self.id).computation(callee).ok_or_else(shape_error)?;
         product([times, u128::try_from(&self.totals[callee.index()]).map_err(|_| too_large())?])
-    }
-
-    /// The groups share the work of one product: each element on the left meets one row of columns.
-    fn ragged_dot(&self) -> Result<u128> {
-        let (attrs, rhs) = (self.model.module.attributes(self.id), self.operand(1)?);
-        let taken = [Key::RhsBatchDims, Key::RhsContractingDims, Key::RhsGroupDims]
-            .map(|key| attrs.ints(key))
-            .concat();
-        let free = (0..rhs.array().map_or(0, Array::rank) as i64).filter(|axis| !taken.contains(axis));
-        let columns: Result<Vec<_>> = free.map(|axis| size_along(rhs, axis)).collect();
-        product([2, elements(self.operand(0)?)?].into_iter().chain(columns?))
     }
 
     fn window_size(&self) -> Result<u128> {
@@ -147,30 +151,5 @@ impl<'a> Counted<'a> {
             }
         }
         product([self.window_size()?.saturating_sub(1), outputs])
-    }
-
-    fn custom_call(&self) -> Result<Own> {
-        let (document, attrs, result) =
-            (self.model.document, self.model.module.attributes(self.id), self.first_result());
-        Ok(match backends::target(document, self.id).unwrap_or(Target::Unknown) {
-            Target::Annotation | Target::NoArithmetic | Target::Offload => Some(0),
-            Target::MatrixProduct => match gpu::contracted_dimensions(document, self.id) {
-                Some(contracted) => Some(contraction(result, self.operand(0)?, &contracted)?),
-                None => None,
-            },
-            Target::Convolution(_) if !attrs.has(Key::DimLabels) => None,
-            Target::Convolution(role) => {
-                let (first, second) = (self.operand(0)?, self.operand(1)?);
-                Some(match role {
-                    gpu::ConvolutionRole::Output => convolution(attrs, first, second, result)?,
-                    gpu::ConvolutionRole::Input => convolution(attrs, result, second, first)?,
-                    gpu::ConvolutionRole::Kernel => convolution(attrs, first, result, second)?,
-                })
-            }
-            Target::SmallTopK => Some(elements(self.operand(0)?)? * last_size(result)?),
-            Target::Kernel | Target::Unknown => {
-                backends::stated_cost(document, self.id, "flops").map(u128::from)
-            }
-        })
     }
 }

@@ -2,6 +2,7 @@
 
 mod convolution;
 mod flops;
+mod kernels;
 mod manual;
 pub mod shares;
 mod traffic;
@@ -9,10 +10,13 @@ mod traffic;
 use hashbrown::HashMap;
 use num_bigint::BigUint;
 
+pub use self::kernels::{Contraction, Kernel};
 use super::Model;
 use super::calls::{Call, CallGraph, CallKind, bounded};
+use super::certainty::Certainty;
 use super::trip_counts::Basis;
 use crate::ir::{ComputationId, InstructionId};
+use crate::schema::Cost;
 use crate::source::diagnostic::{Diagnostic, Result, shown};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -24,6 +28,11 @@ pub enum Measure {
 /// What one execution of an instruction adds by itself. `None` where that is not known.
 type Own = Option<u128>;
 
+/// Of a `dot` or a `convolution`; `None` where its shapes do not tell.
+pub fn flops_of_product(model: Model<'_>, id: InstructionId) -> Option<u128> {
+    flops::of(model, id, &[]).ok().flatten()
+}
+
 pub struct Costs<'d> {
     model: Model<'d>,
     graph: &'d CallGraph,
@@ -31,6 +40,9 @@ pub struct Costs<'d> {
     counts_loops: bool,
     /// By computation: one run of it, with all that it runs.
     totals: Vec<BigUint>,
+    certainties: Vec<Certainty>,
+    /// The instructions that run, and whose own cost is not known.
+    pub left_out: Vec<InstructionId>,
     manual: manual::Regions,
 }
 
@@ -54,11 +66,20 @@ impl<'d> Costs<'d> {
         let (module, graph) = (model.module, model.calls()?);
         let (totals, manual) =
             (vec![BigUint::ZERO; module.computations.len()], manual::Regions::new(model, graph));
-        let mut costs = Self { model, graph, measure, counts_loops, totals, manual };
+        let (certainties, left_out) = (vec![Certainty::EXACT; totals.len()], Vec::new());
+        let mut costs = Self { model, graph, measure, counts_loops, totals, certainties, left_out, manual };
         for computation in module.computation_ids().filter(|&id| costs.is_counted(id)).collect::<Vec<_>>() {
             let (mut total, mut small) = (BigUint::ZERO, 0u128);
+            let mut certainty = costs.certainty_of_calls(computation);
             for id in module.body(computation) {
-                let own = costs.own(computation, id).or_else(on_fault)?.unwrap_or(0);
+                let Some(own) = costs.own(computation, id).or_else(on_fault)? else {
+                    certainty |= Certainty::AT_LEAST;
+                    costs.left_out.extend(graph.runs(computation).map(|_| id));
+                    continue;
+                };
+                if module[id].opcode.cost() == Cost::CustomCall && measure == Measure::Flops {
+                    certainty |= Kernel::new(model, id).map_or(Certainty::EXACT, |kernel| kernel.certainty());
+                }
                 small = small.checked_add(own).unwrap_or_else(|| {
                     total += small;
                     own
@@ -68,8 +89,31 @@ impl<'d> Costs<'d> {
                 total += &costs.totals[call.callee.index()] * call.times;
             }
             costs.totals[computation.index()] = bounded(total + small)?;
+            costs.certainties[computation.index()] = certainty;
         }
         Ok(costs)
+    }
+
+    /// That of what the callees of a computation add to it. A loop or a branch that adds nothing leaves it exact.
+    fn certainty_of_calls(&self, id: ComputationId) -> Certainty {
+        let mut certainty = Certainty::EXACT;
+        for calls in self.graph.calls_in(id).chunk_by(|a, b| a.caller == b.caller) {
+            let total = |call: &Call| &self.totals[call.callee.index()];
+            for call in calls {
+                if call.kind == CallKind::Unknown {
+                    certainty |= Certainty::AT_LEAST;
+                } else if call.times > 0 {
+                    certainty |= self.certainties[call.callee.index()];
+                }
+                if self.counts_loops && *total(call) != BigUint::ZERO {
+                    certainty |= call.basis.certainty();
+                }
+                if call.kind == CallKind::Branch && total(call) != total(&calls[0]) {
+                    certainty |= Certainty::AT_MOST;
+                }
+            }
+        }
+        certainty
     }
 
     /// A fusion's traffic is that at its edges, and a reducer has none.
@@ -105,7 +149,7 @@ impl<'d> Costs<'d> {
         let mut totals = HashMap::new();
         for call in self.model.module.computation_ids().flat_map(|id| self.counted_calls(id)) {
             let total = totals.entry(call.caller).or_insert(Some(BigUint::ZERO));
-            if call.basis == Basis::Unknown || call.kind == CallKind::Branch {
+            if call.basis.certainty() != Certainty::EXACT || call.kind == CallKind::Branch {
                 *total = None;
             } else if let Some(total) = total {
                 *total += &self.totals[call.callee.index()] * call.times;
@@ -143,26 +187,14 @@ impl<'d> Costs<'d> {
         self.graph.roots.iter().map(|root| &self.totals[root.index()]).sum()
     }
 
+    pub fn certainty(&self) -> Certainty {
+        self.graph.roots.iter().fold(Certainty::EXACT, |all, root| all | self.certainties[root.index()])
+    }
+
     /// The loops that the total counts as one trip, because their length is not known.
     pub fn assumed_loops(&self) -> Vec<InstructionId> {
         let unknown =
             self.graph.loops.iter().filter(|entry| self.counts_loops && entry.1.basis == Basis::Unknown);
         unknown.map(|entry| entry.0).collect()
-    }
-
-    /// The instructions that run, and whose own cost is not known.
-    pub fn left_out(&self) -> Vec<InstructionId> {
-        let module = self.model.module;
-        let running = self.graph.running().map(|entry| entry.0).filter(|&id| self.is_counted(id));
-        let instructions = running.flat_map(|parent| module.body(parent).map(move |id| (parent, id)));
-        let may_be_unknown = |id: InstructionId| {
-            matches!(module[id].opcode.cost(), crate::schema::Cost::CustomCall | crate::schema::Cost::Unknown)
-        };
-        instructions
-            .filter(|&(parent, id)| {
-                (module.is_fragment || may_be_unknown(id)) && self.own(parent, id) == Ok(None)
-            })
-            .map(|entry| entry.1)
-            .collect()
     }
 }

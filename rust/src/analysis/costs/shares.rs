@@ -20,8 +20,10 @@ const MAX_EXTRA_STEPS: usize = 200_000;
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Label {
     OpName,
-    /// `file:line`
+    /// The user's `file:line`.
     Source,
+    /// The same, and after ` > ` the library's line inside it.
+    SourceAndLibrary,
     Opcode,
 }
 
@@ -40,13 +42,20 @@ impl<'d> Costs<'d> {
         match label {
             Label::Opcode => document.opcode_name(id).into(),
             Label::OpName => self.model.origins().direct_op_name(document, id),
-            Label::Source => {
-                let bearer = self.model.origins().direct_source(document, id);
-                let Some((file, line)) = bearer.and_then(|bearer| written_line(document, bearer.id)) else {
+            Label::Source | Label::SourceAndLibrary => {
+                let origins = self.model.origins();
+                let Some(source) = origins.direct_source(document, id) else { return Cow::default() };
+                let Some((file, line)) = origins.users_line(document, source.id) else {
                     return Cow::default();
                 };
                 let mut place = file.into_owned();
                 place.put(":").int(line.into());
+                if label == Label::SourceAndLibrary
+                    && origins.library_depth(&document.metadata(source.id)) > 0
+                    && let Some((file, line)) = written_line(document, source.id)
+                {
+                    place.put(" > ").put(&*file).put(":").int(line.into());
+                }
                 place.into()
             }
         }
@@ -98,7 +107,9 @@ impl<'d> Costs<'d> {
                     if label == Label::OpName && module[call.caller].opcode == Opcode::Call {
                         inner.prefix = under(&context.prefix, name.clone());
                     }
-                    if label == Label::Source || call.kind == CallKind::Fuses {
+                    if matches!(label, Label::Source | Label::SourceAndLibrary)
+                        || call.kind == CallKind::Fuses
+                    {
                         inner.fallback = or_fallback(name);
                     }
                     if inner.prefix.len() > MAX_PREFIX_BYTES {

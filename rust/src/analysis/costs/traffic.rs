@@ -1,11 +1,11 @@
 //! The bytes that one instruction reads and writes, by the rules of XLA's cost analysis.
 
 use super::Own;
-use super::flops::{misfit, unbounded};
+use super::flops::{shape_error, unbounded};
 use crate::analysis::Model;
 use crate::analysis::backends::{self, Target};
-use crate::ir::{ComputationId, InstructionId};
-use crate::schema::{Cost, Key, Opcode};
+use crate::ir::{Array, ComputationId, InstructionId, Shape};
+use crate::schema::{Cost, ElementType, Key, Opcode};
 use crate::source::diagnostic::Result;
 use crate::source::limits::MAX_NESTING;
 
@@ -25,7 +25,7 @@ fn read(model: Model<'_>, id: InstructionId) -> Result<u128> {
 
 pub fn of(model: Model<'_>, id: InstructionId) -> Result<Own> {
     let module = model.module;
-    let operand = |position| read(model, module.operands(id).nth(position).ok_or_else(misfit)?);
+    let operand = |position| read(model, module.operands(id).nth(position).ok_or_else(shape_error)?);
     let operands = || module.operands(id).map(|operand| read(model, operand)).sum::<Result<u128>>();
     let count = module.operands(id).len();
     Ok(Some(match module[id].opcode.cost() {
@@ -53,20 +53,28 @@ pub fn of(model: Model<'_>, id: InstructionId) -> Result<Own> {
         Cost::Cholesky => operand(0)?,
         Cost::TriangularSolve => written(model, id)? + operand(0)? / 2 + operand(1)?,
         Cost::Fusion => return fusion(model, id),
-        Cost::CustomCall => match backends::target(model.document, id).unwrap_or(Target::Unknown) {
-            Target::Annotation | Target::NoArithmetic | Target::Offload => 0,
-            // The rest of a library call's tuple is scratch space.
-            Target::MatrixProduct | Target::Convolution(_) | Target::SmallTopK => {
-                let result = module.shape(id).element(0).unwrap_or(module.shape(id));
-                let bytes = result.array().and_then(|array| array.padded_byte_size());
-                bytes.ok_or_else(|| unbounded(result))? as u128 + operands()?
+        Cost::CustomCall => {
+            if let Some(&given) = model.assumptions().bytes_accessed.get(&id.0) {
+                return Ok(Some(given.into()));
             }
-            Target::Kernel | Target::Unknown => {
-                return Ok(backends::stated_cost(model.document, id, "bytes_accessed").map(u128::from));
+            match backends::target(model.document, id).unwrap_or(Target::Unknown) {
+                Target::Annotation | Target::NoArithmetic | Target::Offload => 0,
+                Target::Kernel | Target::Unknown => {
+                    return Ok(backends::stated_cost(model.document, id, "bytes_accessed").map(u128::from));
+                }
+                _library => written(model, id)? - scratch(module.shape(id)) + operands()?,
             }
-        },
+        }
         Cost::Unknown => return Ok(None),
     }))
+}
+
+/// The bytes of a library call's workspace: a last result that is a vector of bytes.
+fn scratch(result: &Shape) -> u128 {
+    let last = result.elements().filter(|all| all.len() > 1).and_then(|all| all.last()?.array());
+    let workspace =
+        last.filter(|array| array.rank() == 1 && matches!(array.element, ElementType::U8 | ElementType::S8));
+    workspace.and_then(Array::padded_byte_size).unwrap_or(0) as u128
 }
 
 /// A transpose whose layout moves with its dimensions leaves every element where it is.
@@ -85,7 +93,7 @@ fn moves_nothing(model: Model<'_>, id: InstructionId) -> bool {
 
 fn fusion(model: Model<'_>, id: InstructionId) -> Result<Own> {
     let (module, attrs) = (model.module, model.module.attributes(id));
-    let body = attrs.computation(Key::Calls).ok_or_else(misfit)?;
+    let body = attrs.computation(Key::Calls).ok_or_else(shape_error)?;
     if attrs.word(Key::FusionKind) == Some("kCustom")
         && let Some(indexing) =
             module.body(body).find(|&each| matches!(module[each].opcode, Opcode::Gather | Opcode::Scatter))

@@ -3,10 +3,10 @@
 use hashbrown::{HashMap, HashSet};
 
 use super::graph::{Side, Structure, has_element_sugar, in_order, settings};
+pub use super::kinds::Field;
 use super::kinds::Hashes;
-pub use super::kinds::Part;
-use super::pair_by;
 use super::pairing::Pairing;
+use super::{longest_ascending, pair_by};
 use crate::analysis::Model;
 use crate::ir::{ComputationId, InstructionId};
 use crate::schema::{Key, Opcode};
@@ -16,7 +16,7 @@ pub enum What {
     Added,
     Removed,
     /// Something that the instruction itself says.
-    Own(Part),
+    Own(Field),
     Root,
     Schedule,
     OperandCount,
@@ -111,7 +111,7 @@ impl Comparison<'_> {
     }
 
     fn opcode(&self, side: usize, id: InstructionId) -> u64 {
-        self.sides[side].kind(id).part(Part::Opcode)
+        self.sides[side].kind(id).field(Field::Opcode)
     }
 
     /// For a change that is described by the opcode, and perhaps by two counts.
@@ -210,26 +210,27 @@ impl Comparison<'_> {
     fn compare_instructions(&mut self, pair @ (x, y): (InstructionId, InstructionId)) {
         let (before, after) = (self.sides[0].module, self.sides[1].module);
         let kinds = (*self.sides[0].kind(x), *self.sides[1].kind(y));
-        let has_same_opcode = kinds.0.part(Part::Opcode) == kinds.1.part(Part::Opcode);
-        for part in Part::ALL {
+        let has_same_opcode = kinds.0.field(Field::Opcode) == kinds.1.field(Field::Opcode);
+        for field in Field::ALL {
             // What another opcode says is not worth comparing.
             let is_comparable =
-                has_same_opcode || matches!(part, Part::Opcode | Part::Shape | Part::Sharding);
+                has_same_opcode || matches!(field, Field::Opcode | Field::Shape | Field::Sharding);
             // A value in another type is rounded otherwise, and that is the type's change.
             let element =
                 |side: usize, id| self.sides[side].module.shape(id).array().map(|array| array.element);
-            let is_recast =
-                part == Part::Value && before[x].opcode == Opcode::Constant && element(0, x) != element(1, y);
-            if is_comparable && !is_recast && kinds.0.part(part) != kinds.1.part(part) {
+            let is_recast = field == Field::Value
+                && before[x].opcode == Opcode::Constant
+                && element(0, x) != element(1, y);
+            if is_comparable && !is_recast && kinds.0.field(field) != kinds.1.field(field) {
                 // A constant's bytes mean nothing without its shape.
-                let unit = if part == Part::Value && before[x].opcode == Opcode::Constant {
-                    self.hashes.of((kinds.0.part(Part::Shape), kinds.1.part(Part::Shape)))
+                let unit = if field == Field::Value && before[x].opcode == Opcode::Constant {
+                    self.hashes.of((kinds.0.field(Field::Shape), kinds.1.field(Field::Shape)))
                 } else {
                     0
                 };
                 self.note(
-                    What::Own(part),
-                    (kinds.0.part(part) ^ unit, kinds.1.part(part)),
+                    What::Own(field),
+                    (kinds.0.field(field) ^ unit, kinds.1.field(field)),
                     (Some(x), Some(y)),
                 );
             }
@@ -266,26 +267,6 @@ impl Comparison<'_> {
 
 /// The pairs outside a longest run that both schedules have in the same order.
 fn out_of_order(pairs: &[(InstructionId, InstructionId)]) -> Vec<(InstructionId, InstructionId)> {
-    // The smallest place at which a run of each length can end.
-    let (mut tails, mut lengths) = (Vec::new(), Vec::with_capacity(pairs.len()));
-    for &(_, place) in pairs {
-        let length = if tails.last().is_none_or(|&last| last < place) {
-            tails.len()
-        } else {
-            tails.partition_point(|&tail| tail < place)
-        };
-        tails.resize(tails.len().max(length + 1), place);
-        tails[length] = place;
-        lengths.push(length + 1);
-    }
-    let (mut wanted, mut moved) = (tails.len(), Vec::new());
-    for (&pair, &length) in pairs.iter().zip(&lengths).rev() {
-        if length == wanted {
-            wanted -= 1;
-        } else {
-            moved.push(pair);
-        }
-    }
-    moved.reverse();
-    moved
+    let is_in_order = longest_ascending(pairs.iter().map(|pair| pair.1));
+    pairs.iter().zip(is_in_order).filter(|each| !each.1).map(|each| *each.0).collect()
 }

@@ -6,20 +6,22 @@ use foldhash::quality::RandomState;
 use hashbrown::HashMap;
 
 use crate::analysis::Model;
+use crate::analysis::backends::jax;
 use crate::ir::devices::{Devices, Iota};
 use crate::ir::literal::Literal;
 use crate::ir::sharding::{Form, Leaf, Sharding};
 use crate::ir::{Attr, InstructionId, Slot, Value};
 use crate::schema::{Key, Opcode};
+use crate::source::kernel_paths;
 use crate::text::normalize::dumped_constant;
 use crate::text::printer;
 
 /// Past this many, an iota and a list of the same devices count as different.
 const MAX_COMPARED_DEVICES: i64 = 1 << 14;
 
-/// The parts of a kind. Python's `_traits.py` puts a difference in each into words.
+/// The fields of a kind. Python's `_traits.py` puts a difference in each into words.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Part {
+pub enum Field {
     Opcode,
     Shape,
     Sharding,
@@ -30,7 +32,7 @@ pub enum Part {
     BackendConfig,
 }
 
-impl Part {
+impl Field {
     pub const ALL: [Self; 7] = [
         Self::Opcode,
         Self::Shape,
@@ -44,15 +46,15 @@ impl Part {
 
 #[derive(Clone, Copy)]
 pub struct Kind {
-    parts: [u64; Part::ALL.len()],
+    fields: [u64; Field::ALL.len()],
     pub whole: u64,
     /// The opcode and, for an instruction that only picks one of several values, which.
     pub slot: u64,
 }
 
 impl Kind {
-    pub fn part(&self, part: Part) -> u64 {
-        self.parts[part as usize]
+    pub fn field(&self, field: Field) -> u64 {
+        self.fields[field as usize]
     }
 }
 
@@ -155,7 +157,7 @@ impl<'d> Kinds<'d> {
         } else {
             attrs.int(Key::ParameterNumber).unwrap_or(-1) as u64
         };
-        let mut parts = [
+        let mut fields = [
             hashes.of(document.opcode_name(id)),
             self.shapes[module[id].shape.index()],
             self.sharding(id),
@@ -165,12 +167,12 @@ impl<'d> Kinds<'d> {
             self.stored(attrs.get(Key::BackendConfig)),
         ];
         if self.has_bare_elements && opcode == Opcode::GetTupleElement {
-            for part in [Part::Sharding, Part::FrontendAttributes, Part::BackendConfig] {
-                parts[part as usize] = 0;
+            for field in [Field::Sharding, Field::FrontendAttributes, Field::BackendConfig] {
+                fields[field as usize] = 0;
             }
         }
         let picked = attrs.int(Key::ParameterNumber).or(attrs.int(Key::Index));
-        Kind { parts, whole: hashes.of(parts), slot: hashes.of((parts[0], picked)) }
+        Kind { fields, whole: hashes.of(fields), slot: hashes.of((fields[0], picked)) }
     }
 
     /// The opcode's own attributes, as XLA prints them, so that a default equals its omission.
@@ -196,7 +198,10 @@ impl<'d> Kinds<'d> {
     /// As in XLA, one sharding on a tuple stands for one on each leaf.
     fn sharding(&mut self, id: InstructionId) -> u64 {
         let (attrs, shape) = (self.model.module.attributes(id), self.model.module.shape(id));
-        let written = self.stored(attrs.get(Key::Sharding));
+        let mut written = self.stored(attrs.get(Key::Sharding));
+        if let Some(shardys) = self.model.document.frontend_attribute(id, jax::SHARDY_SHARDING) {
+            written = self.hashes.of((written, shardys));
+        }
         match attrs.sharding() {
             Some(Sharding::Leaf(_)) if shape.elements().is_some() => {
                 self.hashes.of_all(std::iter::repeat_n(written, shape.leaf_count().max(1)))
@@ -222,7 +227,8 @@ impl<'d> Kinds<'d> {
                     .of_all(entries.iter().map(|(key, value)| hashes.of((key.of(text), value.decode(text))))),
                 // JSON counts by what it says, whatever its spacing and the order of its keys.
                 Value::Text(config) if !config.is_empty(text) => {
-                    let config = config.decode(text);
+                    let written = config.decode(text);
+                    let config = kernel_paths::comparable(&written).map_or(written, Into::into);
                     serde_json::from_slice(&config)
                         .map_or_else(|_| hashes.of(&config), |json: serde_json::Value| hashes.of(json))
                 }

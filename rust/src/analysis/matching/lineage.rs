@@ -12,7 +12,7 @@ use crate::source::limits::MAX_NESTING;
 /// What can tell an instruction in another stage. A wrapper and what it wraps count as one: the work gives
 /// the opcode, shape and attributes, and the site gives the name and the neighbours.
 #[derive(Clone, Copy)]
-struct Clues {
+struct Features {
     site: InstructionId,
     name: u64,
     opcode: u64,
@@ -30,8 +30,8 @@ struct Clues {
     has_operands: bool,
 }
 
-/// What two instructions must share to be taken for one; `None` where the clue is missing.
-type Evidence = fn(&Clues) -> Option<Vec<u64>>;
+/// What two instructions must share to be taken for one; `None` where the feature is missing.
+type Evidence = fn(&Features) -> Option<Vec<u64>>;
 
 /// From the surest to the weakest. One pass keeps most names, though a few passes hand all out anew.
 const EVIDENCE: [Evidence; 12] = [
@@ -52,7 +52,7 @@ const EVIDENCE: [Evidence; 12] = [
     |c| Some(vec![c.op_name.filter(|_| c.has_operands)?, c.sizes, c.source]),
 ];
 
-impl Clues {
+impl Features {
     fn all(&self) -> [u64; 7] {
         [
             self.opcode,
@@ -126,7 +126,7 @@ impl<'d> Stage<'d> {
     }
 
     /// A rewrite hands the metadata to its last instruction, often a reshape of the one that does the work.
-    fn bearer(&self, id: InstructionId) -> InstructionId {
+    fn holder(&self, id: InstructionId) -> InstructionId {
         let sole_repacker = |&each: &InstructionId| match self.model.document.users(each) {
             &[user] if self.model.module[self.work(user)].opcode.has(Traits::REPACKS) => Some(user),
             _ => None,
@@ -137,13 +137,13 @@ impl<'d> Stage<'d> {
             .unwrap_or(id)
     }
 
-    fn clues(&mut self, site: InstructionId) -> Clues {
+    fn features(&mut self, site: InstructionId) -> Features {
         let (model, hashes, work) = (self.model, self.hashes, self.work(site));
         let (document, module) = (model.document, model.module);
-        let (bearer, attributes) = (self.bearer(site), self.kinds.attributes(work));
-        let op_name = self.op_name(bearer);
+        let (holder, attributes) = (self.holder(site), self.kinds.attributes(work));
+        let op_name = self.op_name(holder);
         let source =
-            model.origins().source(document, bearer).and_then(|bearer| written_line(document, bearer.id));
+            model.origins().source(document, holder).and_then(|holder| written_line(document, holder.id));
         let operands =
             module.operands(site).map(|each| hashes.of((self.op_name(each), dimensions(module, each))));
         let mut users: Vec<_> =
@@ -155,7 +155,7 @@ impl<'d> Stage<'d> {
         let counts = std::iter::once(work)
             .chain(module.operands(site))
             .map(|each| hashes.of(model.size(each).elements));
-        Clues {
+        Features {
             site,
             name: hashes.of(document.instruction_name(site)),
             opcode: self.opcode(site),
@@ -175,7 +175,7 @@ impl<'d> Stage<'d> {
     }
 
     /// The sites with this opcode, or with this op_name of their own.
-    fn look_alikes(&mut self, opcode: u64, op_name: &[u8]) -> Vec<Clues> {
+    fn look_alikes(&mut self, opcode: u64, op_name: &[u8]) -> Vec<Features> {
         let (document, module) = (self.model.document, self.model.module);
         let has_name =
             |id| !op_name.is_empty() && *document.metadata(id).op_name.decode(document.text()) == *op_name;
@@ -184,30 +184,31 @@ impl<'d> Stage<'d> {
             .instruction_ids()
             .filter(|&id| (self.opcode(id) == opcode || has_name(id)) && is_site(id))
             .collect();
-        sites.into_iter().map(|id| self.clues(id)).collect()
+        sites.into_iter().map(|id| self.features(id)).collect()
     }
 
     /// Its look-alikes are matched along with it, so that one which vanishes does not take a sibling's place.
     fn site_in(&mut self, other: &mut Self, site: InstructionId) -> Option<InstructionId> {
-        let (document, clues) = (self.model.document, self.clues(site));
+        let (document, features) = (self.model.document, self.features(site));
         let namesake = other.model.document.instructions_named(document.instruction_name(site)).next();
-        if let Some(namesake) =
-            namesake.filter(|&id| other.site(other.start(id)) == id && other.clues(id).all() == clues.all())
+        if let Some(namesake) = namesake
+            .filter(|&id| other.site(other.start(id)) == id && other.features(id).all() == features.all())
         {
             return Some(namesake);
         }
-        let op_name = self.model.origins().direct_op_name(document, self.bearer(site));
+        let op_name = self.model.origins().direct_op_name(document, self.holder(site));
         let (mut ours, mut theirs) =
-            (self.look_alikes(clues.opcode, &op_name), other.look_alikes(clues.opcode, &op_name));
+            (self.look_alikes(features.opcode, &op_name), other.look_alikes(features.opcode, &op_name));
         for evidence in EVIDENCE {
-            let keyed = |clues: &Clues| (clues.site, evidence(clues).map(|key| self.hashes.of(key)));
+            let keyed =
+                |features: &Features| (features.site, evidence(features).map(|key| self.hashes.of(key)));
             let pairs = pair_by(ours.iter().map(keyed), theirs.iter().map(keyed));
             if let Some(pair) = pairs.iter().find(|pair| pair.0 == site) {
                 return Some(pair.1);
             }
             let (paired, taken): (hashbrown::HashSet<_>, hashbrown::HashSet<_>) = pairs.into_iter().unzip();
-            ours.retain(|clues| !paired.contains(&clues.site));
-            theirs.retain(|clues| !taken.contains(&clues.site));
+            ours.retain(|features| !paired.contains(&features.site));
+            theirs.retain(|features| !taken.contains(&features.site));
         }
         None
     }

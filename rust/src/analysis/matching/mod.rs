@@ -12,6 +12,8 @@ pub mod changes;
 
 pub mod lineage;
 
+pub mod lines;
+
 use hashbrown::HashMap;
 
 /// Pairs items of equal key, in order. An item whose key is `None` pairs with nothing.
@@ -21,6 +23,30 @@ fn pair_by<T: Copy>(
 ) -> Vec<(T, T)> {
     let mut waiting = Queues::new(theirs);
     ours.filter_map(|(item, key)| Some((item, waiting.take(key?)?))).collect()
+}
+
+/// For each item, whether it is part of one longest ascending subsequence.
+fn longest_ascending<T: Copy + Ord>(items: impl Iterator<Item = T>) -> Vec<bool> {
+    // The smallest item at which a run of each length can end.
+    let (mut tails, mut lengths) = (Vec::new(), Vec::new());
+    for item in items {
+        let length = if tails.last().is_none_or(|&last| last < item) {
+            tails.len()
+        } else {
+            tails.partition_point(|&tail| tail < item)
+        };
+        tails.resize(tails.len().max(length + 1), item);
+        tails[length] = item;
+        lengths.push(length + 1);
+    }
+    let (mut wanted, mut is_member) = (tails.len(), vec![false; lengths.len()]);
+    for (place, &length) in lengths.iter().enumerate().rev() {
+        if length == wanted {
+            is_member[place] = true;
+            wanted -= 1;
+        }
+    }
+    is_member
 }
 
 /// A queue of items for each key, as linked lists in one vector.

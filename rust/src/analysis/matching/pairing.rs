@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use super::graph::Side;
-use super::kinds::{Hashes, Part};
+use super::kinds::{Field, Hashes};
 use super::{Queues, pair_by};
 use crate::ir::{ComputationId, InstructionId, Shape};
 use crate::schema::Opcode;
@@ -47,7 +47,7 @@ impl Pairing<'_, '_> {
         self.link_users(&|side, id| Some(side.kind(id).slot));
         self.link_leftovers(exact);
         self.link_leftovers(&|side, id| skeleton(side, id).filter(|_| has_operands(side, id)));
-        self.link_users(&|side, id| Some(side.kind(id).part(Part::Shape)));
+        self.link_users(&|side, id| Some(side.kind(id).field(Field::Shape)));
         self.link_leftovers(kind);
         self.link_leftovers(&|side, id| {
             skeleton(side, id).filter(|_| side.module[id].opcode == Opcode::Parameter)
@@ -56,7 +56,7 @@ impl Pairing<'_, '_> {
         self.link_leftovers(&|side, id| {
             let (count, element) =
                 (side.model.size(id).elements, side.module.shape(id).array().map(|array| array.element));
-            (count != Some(1)).then(|| hashes.of((side.kind(id).part(Part::Opcode), element, count)))
+            (count != Some(1)).then(|| hashes.of((side.kind(id).field(Field::Opcode), element, count)))
         });
     }
 
@@ -66,7 +66,7 @@ impl Pairing<'_, '_> {
 
     fn are_alike(&self, (x, y): (InstructionId, InstructionId)) -> bool {
         self.are_unpaired((x, y))
-            && self.ours.kind(x).part(Part::Opcode) == self.theirs.kind(y).part(Part::Opcode)
+            && self.ours.kind(x).field(Field::Opcode) == self.theirs.kind(y).field(Field::Opcode)
     }
 
     /// Whether two tuples hold the same shapes in another order.
@@ -75,7 +75,7 @@ impl Pairing<'_, '_> {
             shape.elements().map(|all| all.iter().map(|each| self.hashes.of(each)).fold(0, u64::wrapping_add))
         };
         self.ours.module[x].opcode == Opcode::Tuple
-            && self.ours.kind(x).part(Part::Shape) != self.theirs.kind(y).part(Part::Shape)
+            && self.ours.kind(x).field(Field::Shape) != self.theirs.kind(y).field(Field::Shape)
             && sum(self.ours.module.shape(x)) == sum(self.theirs.module.shape(y))
     }
 
@@ -104,7 +104,7 @@ impl Pairing<'_, '_> {
             self.unpaired_count -= 1;
             if self.is_reordering(pair) {
                 let by_shape =
-                    self.operands_paired_by(pair, &|side, id| Some(side.kind(id).part(Part::Shape)));
+                    self.operands_paired_by(pair, &|side, id| Some(side.kind(id).field(Field::Shape)));
                 pending.extend(by_shape.into_iter().filter(|&operands| self.are_alike(operands)));
             } else if ours[x].operands.len != theirs[y].operands.len {
                 pending.extend(self.operands_paired_by(pair, &|side, id| Some(side.kind(id).whole)));

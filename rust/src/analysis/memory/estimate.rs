@@ -4,18 +4,19 @@ use std::cmp::Reverse;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::occupants::{Occupant, hand_over};
-use super::parking::{MAX_OPERANDS_TRIED, Parking, stays};
+use super::live_buffers::{LiveBuffer, hand_over};
+use super::reusable::{MAX_OPERANDS_TRIED, ReusableAllocations, live_ranges};
 use super::reuse::Reuse;
 use super::values::{Kind, ValueId, Values};
 use crate::analysis::Model;
-use crate::analysis::backends::tpu;
+use crate::analysis::backends;
 use crate::ir::Module;
 use crate::ir::assignment::Role;
 use crate::schema::Opcode;
+use crate::text::normalize::post_order;
 
 /// Temporaries borrow outputs in at most this many memory spaces. Real modules have outputs in one or two.
-const MAX_SPACES_PARKED: usize = 8;
+const MAX_REUSED_SPACES: usize = 8;
 
 /// Arrays that must share their memory.
 struct Buffer<'v> {
@@ -68,35 +69,48 @@ fn operands<'v>(
     near.filter_map(|(position, operand)| Some((position, values.result(operand)?)))
 }
 
-pub fn occupants(model: Model<'_>, values: &Values) -> Vec<Occupant> {
+/// By instruction, its turn among buffers of one size: callers before their callees, and then operands before
+/// their users. That is not the schedule, so the values of a command buffer come after all those of the entry.
+fn positions(module: &Module) -> Vec<u32> {
+    let (order, mut positions) = (post_order(module), vec![0; module.instructions.len()]);
+    let callers_first = module.computation_ids().rev().flat_map(|id| &order[module[id].instructions.range()]);
+    (0..).zip(callers_first).for_each(|(position, id)| positions[id.index()] = position);
+    positions
+}
+
+pub fn live_buffers(model: Model<'_>, values: &Values) -> Vec<LiveBuffer> {
     let module = model.module;
     let outputs =
         values.result(module.root(module.entry)).map(|result| values.parts(result)).unwrap_or_default();
     let is_table = |&&id: &&ValueId| values[id].kind == Kind::Table;
-    let mut occupants: Vec<_> =
-        outputs.iter().filter(is_table).map(|&id| Occupant::of(values, id, Role::Output)).collect();
+    let mut live_buffers: Vec<_> =
+        outputs.iter().filter(is_table).map(|&id| LiveBuffer::of(values, id, Role::Output)).collect();
     let outputs = outputs.into_iter().collect();
     let mut buffers: Vec<_> =
         values.buffers().map(|members| buffer(module, values, members, &outputs)).collect();
     buffers.retain(|buffer| buffer.bytes > 0);
-    buffers.sort_by_key(|buffer| (Reverse(buffer.bytes), buffer.role == Role::Temporary));
+    let positions = positions(module);
+    buffers.sort_by_cached_key(|buffer| {
+        let position = buffer.values.iter().map(|&id| positions[values[id].instruction.index()]).min();
+        (Reverse(buffer.bytes), buffer.role == Role::Temporary, position)
+    });
 
     let mut reuse = Reuse::new(model, values);
-    let heap = if tpu::has_compiled(module) {
-        // A TPU lends no output to a temporary.
-        buffers.iter().filter(|buffer| buffer.role == Role::Temporary).collect()
+    let heap = if model.backend().reuses_outputs() {
+        reuse_outputs(module, values, &buffers, &mut reuse)
     } else {
-        park(module, values, &buffers, &mut reuse)
+        buffers.iter().filter(|buffer| buffer.role == Role::Temporary).collect()
     };
     for buffer in buffers.iter().filter(|buffer| buffer.role != Role::Temporary) {
-        occupants.push(Occupant { bytes: buffer.bytes, ..Occupant::of(values, buffer.name, buffer.role) });
+        live_buffers
+            .push(LiveBuffer { bytes: buffer.bytes, ..LiveBuffer::of(values, buffer.name, buffer.role) });
     }
-    fill_heap(model, values, heap, &mut reuse, &mut occupants);
-    occupants
+    fill_heap(model, values, heap, &mut reuse, &mut live_buffers);
+    live_buffers
 }
 
 /// Puts temporaries into idle outputs, and gives those that found no room.
-fn park<'b>(
+fn reuse_outputs<'b>(
     module: &Module,
     values: &Values,
     buffers: &'b [Buffer<'b>],
@@ -106,25 +120,26 @@ fn park<'b>(
         operands(module, values, later)
             .any(|(position, operand)| operand == earlier && reuse.allows(later, position))
     };
-    let mut spaces: HashMap<i64, Parking> = HashMap::new();
+    let mut spaces: HashMap<i64, ReusableAllocations> = HashMap::new();
     let mut allocations: HashMap<ValueId, (i64, usize)> = HashMap::new();
     let mut heap = Vec::new();
     for buffer in buffers {
         let space = values[buffer.name].space;
         let allocation = match buffer.role {
             Role::Argument | Role::Constant => None,
-            Role::Donated | Role::Output if spaces.len() >= MAX_SPACES_PARKED => None,
+            Role::Donated | Role::Output if spaces.len() >= MAX_REUSED_SPACES => None,
             Role::Donated | Role::Output => {
-                let parking = spaces.entry(space).or_insert_with(|| Parking::new(values.schedule.len()));
-                Some(parking.open(&stays(values, buffer.values)))
+                let reusable =
+                    spaces.entry(space).or_insert_with(|| ReusableAllocations::new(values.schedule.len()));
+                Some(reusable.open(&live_ranges(values, buffer.values)))
             }
-            Role::Temporary => spaces.get_mut(&space).and_then(|parking| {
+            Role::Temporary => spaces.get_mut(&space).and_then(|reusable| {
                 let whole_results = buffer.values.iter().filter(|&&id| values.index_of(id).is_empty());
                 let given = whole_results.flat_map(|&id| operands(module, values, id));
                 let placed = given.filter_map(|(_, operand)| allocations.get(&values[operand].buffer));
                 let of_operands: Vec<_> =
                     placed.filter(|place| place.0 == space).map(|place| place.1).collect();
-                parking.park(&stays(values, buffer.values), &of_operands, &mut may_follow)
+                reusable.assign(&live_ranges(values, buffer.values), &of_operands, &mut may_follow)
             }),
         };
         if let Some(allocation) = allocation {
@@ -142,26 +157,26 @@ fn fill_heap(
     values: &Values,
     mut heap: Vec<&Buffer<'_>>,
     reuse: &mut Reuse<'_>,
-    occupants: &mut Vec<Occupant>,
+    live_buffers: &mut Vec<LiveBuffer>,
 ) {
     let module = model.module;
     heap.sort_unstable_by_key(|buffer| (values[buffer.name].start, values[buffer.name].end, buffer.name));
-    // The place in `occupants` of each value that is alone in its memory, until another takes that over.
+    // The place in `live_buffers` of each value that is alone in its memory, until another takes that over.
     let mut available: HashMap<ValueId, usize> = HashMap::new();
     for buffer in heap {
-        let first = occupants.len();
-        let occupant =
-            |&id: &ValueId| Occupant { bytes: buffer.bytes, ..Occupant::of(values, id, Role::Temporary) };
-        occupants.extend(buffer.values.iter().map(occupant));
-        for later in first + 1..occupants.len() {
-            hand_over(occupants, later - 1, later);
+        let first = live_buffers.len();
+        let live_buffer =
+            |&id: &ValueId| LiveBuffer { bytes: buffer.bytes, ..LiveBuffer::of(values, id, Role::Temporary) };
+        live_buffers.extend(buffer.values.iter().map(live_buffer));
+        for later in first + 1..live_buffers.len() {
+            hand_over(live_buffers, later - 1, later);
         }
-        if tpu::joins_in_place(model.document, values[buffer.name].instruction) {
+        if backends::joins_in_place(model.document, values[buffer.name].instruction) {
             for (_, part) in operands(module, values, buffer.name) {
                 available
                     .remove(&part)
                     .into_iter()
-                    .for_each(|place| occupants[place].end_by(values[buffer.name].start));
+                    .for_each(|place| live_buffers[place].end_by(values[buffer.name].start));
             }
         }
         let &[id] = buffer.values else { continue };
@@ -171,13 +186,14 @@ fn fill_heap(
         };
         let is_taken_over = |&(position, operand): &(usize, ValueId)| {
             values[operand].end == values[id].start
-                && (is_direct(position, operand) || values[id].space == tpu::VMEM)
+                && (is_direct(position, operand)
+                    || model.backend().reuses_indirect_operands(values[id].space))
                 && available.contains_key(&operand)
                 && reuse.allows(id, position)
         };
         let taken = operands(module, values, id).find(is_taken_over);
         if let Some(place) = taken.and_then(|(_, operand)| available.remove(&operand)) {
-            occupants[place].end_by(values[id].start);
+            live_buffers[place].end_by(values[id].start);
         }
         available.insert(id, first);
     }

@@ -10,61 +10,64 @@ pub mod dataflow;
 
 mod reuse;
 
-mod parking;
+mod reusable;
 
-pub mod occupants;
+pub mod live_buffers;
 
 mod estimate;
 
 mod replay;
 
-pub mod authors;
+pub mod producers;
 
 use std::collections::BTreeMap;
 
-use occupants::Occupant;
+use live_buffers::LiveBuffer;
 
 use super::Model;
 use crate::ir::assignment::Assignment;
 use crate::source::diagnostic::Result;
 
 pub struct Usage {
-    pub occupants: Vec<Occupant>,
-    /// By memory space, what XLA asks of the allocator, with the gaps in its heaps. `None` for an estimate.
+    pub live_buffers: Vec<LiveBuffer>,
+    /// Whether the live buffers are from XLA's assignment.
+    pub is_exact: bool,
+    /// By memory space, what XLA asks of the allocator, with the gaps in its heaps. `None` without an assignment.
     pub allocated: Option<BTreeMap<i64, i64>>,
 }
 
 /// From XLA's assignment if there is one that says enough, and otherwise an estimate.
 pub fn usage(model: Model<'_>, assignment: Option<&Assignment>) -> Result<Usage> {
-    let values = model.values()?;
-    if let Some(assignment) = assignment
-        && let Some(occupants) = replay::occupants(model, values, assignment)?
-    {
-        let mut allocated = BTreeMap::new();
+    let (values, backend) = (model.values()?, model.backend());
+    let exact =
+        assignment.map(|assignment| replay::live_buffers(model, values, assignment)).transpose()?.flatten();
+    let is_exact = exact.is_some();
+    let mut live_buffers = exact.unwrap_or_else(|| estimate::live_buffers(model, values));
+    live_buffers.retain(|live_buffer| live_buffer.bytes > 0 && !live_buffer.steps.is_empty());
+    live_buffers
+        .iter_mut()
+        .for_each(|live_buffer| live_buffer.space = backend.physical_space(live_buffer.space));
+    let allocated = assignment.map(|assignment| {
+        let mut sums = BTreeMap::new();
         for allocation in &assignment.allocations {
-            *allocated.entry(allocation.space).or_default() += allocation.bytes;
+            *sums.entry(backend.physical_space(allocation.space)).or_default() += allocation.bytes;
         }
-        return Ok(Usage::new(occupants, Some(allocated)));
-    }
-    Ok(Usage::new(estimate::occupants(model, values), None))
+        sums
+    });
+    Ok(Usage { live_buffers, is_exact, allocated })
 }
 
 impl Usage {
-    fn new(mut occupants: Vec<Occupant>, allocated: Option<BTreeMap<i64, i64>>) -> Self {
-        occupants.retain(|occupant| occupant.bytes > 0 && !occupant.steps.is_empty());
-        Self { occupants, allocated }
-    }
-
-    pub fn in_space(&self, space: i64) -> impl Iterator<Item = &Occupant> {
-        self.occupants.iter().filter(move |occupant| occupant.space == space)
+    pub fn in_space(&self, space: i64) -> impl Iterator<Item = &LiveBuffer> {
+        self.live_buffers.iter().filter(move |live_buffer| live_buffer.space == space)
     }
 
     /// The peak of each memory space that is used.
     pub fn peaks(&self) -> BTreeMap<i64, i64> {
-        let changes = |each: &Occupant| {
+        let changes = |each: &LiveBuffer| {
             [(each.space, each.steps.start, each.bytes), (each.space, each.steps.end, -each.bytes)]
         };
-        let mut changes: Vec<_> = self.occupants.iter().flat_map(changes).collect();
+        let mut changes: Vec<_> = self.live_buffers.iter().flat_map(changes).collect();
         changes.sort_unstable();
         let (mut peaks, mut level) = (BTreeMap::new(), 0);
         for (space, _, change) in changes {

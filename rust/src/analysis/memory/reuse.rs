@@ -5,7 +5,7 @@ use hashbrown::{HashMap, HashSet};
 use super::in_place::maker;
 use super::values::{ValueId, Values};
 use crate::analysis::Model;
-use crate::analysis::backends::gpu;
+use crate::analysis::backends::Backend;
 use crate::ir::{Array, ComputationId, InstructionId, Module};
 use crate::schema::{Cost, Key, Opcode, Traits};
 
@@ -32,7 +32,7 @@ fn is_elementwise_on(module: &Module, user: InstructionId, operand: InstructionI
 
 impl<'d> Reuse<'d> {
     pub fn new(model: Model<'d>, values: &'d Values) -> Self {
-        Self { model, values, is_gpu: gpu::has_compiled(model.document), reach: HashMap::new() }
+        Self { model, values, is_gpu: model.backend() == Backend::Gpu, reach: HashMap::new() }
     }
 
     /// `position` counts the operands of the instruction that makes `result`.
@@ -105,12 +105,17 @@ impl<'d> Reuse<'d> {
     fn reach(&mut self, parameter: InstructionId) -> Option<&HashSet<InstructionId>> {
         let (document, module, is_gpu) = (self.model.document, self.model.module, self.is_gpu);
         let search = || {
+            // Only the emitter of reductions has read all of a row before it writes any of it. Triton's has not.
+            let kind = document
+                .callers(module.parent(parameter))
+                .first()
+                .and_then(|&it| module.attributes(it).word(Key::FusionKind));
+            let reduces_first = is_gpu && kind == Some("kInput");
             let (mut reached, mut pending) = (HashSet::from([parameter]), vec![parameter]);
             while let Some(operand) = pending.pop() {
                 for &user in document.users(operand) {
                     let opcode = module[user].opcode;
-                    // A GPU's reduction has read all of its input before anything that follows is written.
-                    let ends_here = is_gpu && opcode == Opcode::Reduce;
+                    let ends_here = reduces_first && opcode == Opcode::Reduce;
                     let is_safe = ends_here
                         || opcode == Opcode::Tuple
                         || is_gpu && opcode == Opcode::Bitcast

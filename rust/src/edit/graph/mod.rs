@@ -32,7 +32,7 @@ use crate::text::parser::{self, Options};
 
 /// Where the text of an instruction comes from.
 #[derive(Clone)]
-pub struct Origin {
+pub struct TextSource {
     pub document: Arc<Document>,
     pub id: InstructionId,
     /// Each computation that the text names: its id there, and the id here of what it stands for.
@@ -42,7 +42,7 @@ pub struct Origin {
 /// An added instruction. With neither an origin nor words, its opcode and shape say all.
 struct Addition {
     parent: ComputationId,
-    origin: Option<Origin>,
+    origin: Option<TextSource>,
     worded: Option<Worded>,
 }
 
@@ -168,12 +168,12 @@ impl Graph {
         self.addition(id).map_or_else(|| self.document.module.parent(id), |addition| addition.parent)
     }
 
-    pub fn origin(&self, id: InstructionId) -> Option<Origin> {
+    pub fn origin(&self, id: InstructionId) -> Option<TextSource> {
         if let Some(addition) = self.addition(id) {
             return addition.origin.clone();
         }
         let callees = named_callees(&self.document.module, id).into_iter().map(|each| (each, each)).collect();
-        Some(Origin { document: self.document.clone(), id, callees })
+        Some(TextSource { document: self.document.clone(), id, callees })
     }
 
     /// In the order that XLA holds them: without what was removed, and then what was added.
@@ -282,7 +282,7 @@ impl Graph {
         parent: ComputationId,
         parts: (&[u8], Opcode, Shape),
         operands: &[InstructionId],
-        origin: Option<Origin>,
+        origin: Option<TextSource>,
     ) -> InstructionId {
         self.push_addition(parts, operands, Addition { parent, origin, worded: None })
     }

@@ -12,7 +12,7 @@ use crate::source::diagnostic::{Result, fault, shown};
 pub struct Sequence {
     lines: Vec<InstructionId>,
     /// False after another edit, which may have removed a line or made one need a later one.
-    is_settled: bool,
+    is_ordered: bool,
 }
 
 /// The items in their order, except that each is preceded by all that it needs. The error is one of a cycle.
@@ -42,16 +42,16 @@ pub fn definitions_first<T: Copy + Eq + Hash>(
 }
 
 impl Graph {
-    pub(super) fn unsettle(&mut self, parent: ComputationId) {
+    pub(super) fn invalidate_order(&mut self, parent: ComputationId) {
         self.rearranged.insert(parent);
         if let Some(sequence) = self.sequences.get_mut(&parent) {
-            sequence.is_settled = false;
+            sequence.is_ordered = false;
         }
     }
 
     pub(super) fn note_new_line(&mut self, id: InstructionId) {
         let parent = self.parent(id);
-        self.unsettle(parent);
+        self.invalidate_order(parent);
         if let Some(sequence) = self.sequences.get_mut(&parent) {
             sequence.lines.push(id);
         }
@@ -115,8 +115,8 @@ impl Graph {
         if !self.has_line(id) || !self.has_line(anchor) {
             return Err(fault!(Edit, "only an instruction that has a line can move"));
         }
-        let settled = self.sequences.get_mut(&parent).filter(|sequence| sequence.is_settled);
-        let taken = settled.map(|sequence| std::mem::take(&mut sequence.lines));
+        let ordered = self.sequences.get_mut(&parent).filter(|sequence| sequence.is_ordered);
+        let taken = ordered.map(|sequence| std::mem::take(&mut sequence.lines));
         let mut lines = taken.unwrap_or_else(|| self.lines(parent));
         let place = |wanted| lines.iter().position(|&each| each == wanted).unwrap_or(0);
         let (from, to) = (place(id), place(anchor) + usize::from(is_after));
@@ -131,7 +131,7 @@ impl Graph {
             None if to <= from => lines[to..=from].rotate_right(1),
             None => lines[from..to].rotate_left(1),
         }
-        self.sequences.insert(parent, Sequence { lines, is_settled: true });
+        self.sequences.insert(parent, Sequence { lines, is_ordered: true });
         self.rearranged.insert(parent);
         conflict.map_or(Ok(()), |(user, needed)| {
             let [user, needed] = [user, needed].map(|each| shown(self.name(each)));

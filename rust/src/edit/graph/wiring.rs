@@ -66,7 +66,7 @@ impl Graph {
 
     fn note_rewired(&mut self, id: InstructionId) {
         self.rewired.insert(id);
-        self.unsettle(self.parent(id));
+        self.invalidate_order(self.parent(id));
     }
 
     /// Checks for a cycle, but not that the shapes fit.
@@ -309,7 +309,7 @@ impl Graph {
     pub(in crate::edit) fn discard(&mut self, id: InstructionId) {
         let parent = self.parent(id);
         self.removed.insert(id);
-        self.unsettle(parent);
+        self.invalidate_order(parent);
     }
 }
 

@@ -6,12 +6,13 @@ use super::splices::{Splices, with_its_lines};
 use crate::edit::graph::{Graph, Setting, Settings};
 use crate::ir::ComputationId;
 use crate::schema::{Key, Opcode, dialects};
-use crate::source::Span;
 use crate::source::diagnostic::Result;
+use crate::source::{Span, kernel_paths};
 use crate::text::lexer::Cursor;
 use crate::text::lexer::skip::{self, Written};
 use crate::text::outline::{self, Notation};
 use crate::text::parser::outline::Outliner;
+use crate::text::printer::strings;
 
 /// Whether the text is one attribute value and nothing more, so that it cannot reach beyond its place.
 pub fn is_one_value(key: &[u8], text: &[u8]) -> bool {
@@ -87,7 +88,8 @@ fn set_frontend_attributes(splices: &mut Splices, place: &Place<'_>, settings: &
     Ok(())
 }
 
-/// Removes every `metadata=` of the document, those inside shardings too, and the stack-frame tables.
+/// Removes every `metadata=` of the document, those inside shardings too, the stack-frame tables, and the paths
+/// inside kernels.
 pub fn strip_metadata(splices: &mut Splices, outliner: &mut Outliner<'_>, graph: &Graph) -> Result<()> {
     let (document, text) = (graph.document(), graph.document().text());
     if let (_, _, Some(tables)) = outline::header(document)? {
@@ -95,8 +97,12 @@ pub fn strip_metadata(splices: &mut Splices, outliner: &mut Outliner<'_>, graph:
     }
     let may_hold_some = [Key::Metadata, Key::Sharding, Key::Domain, Key::Unknown];
     for id in document.module.instruction_ids() {
-        let has_any =
-            document.module.attributes(id).attrs.iter().any(|attr| may_hold_some.contains(&attr.key));
+        let is_custom_call = document.module[id].opcode == Opcode::CustomCall;
+        let config = is_custom_call
+            .then(|| kernel_paths::without_paths(&document.string(id, Key::BackendConfig)))
+            .flatten();
+        let has_any = config.is_some()
+            || document.module.attributes(id).attrs.iter().any(|attr| may_hold_some.contains(&attr.key));
         if !has_any || Notation::of(document, id) != Notation::Line {
             continue;
         }
@@ -104,6 +110,12 @@ pub fn strip_metadata(splices: &mut Splices, outliner: &mut Outliner<'_>, graph:
             match attr.key.of(text) {
                 b"metadata" => splices.replace(attr.whole(), Vec::new()),
                 b"sharding" | b"domain" => strip_inner_metadata(splices, text, attr.value)?,
+                b"backend_config" => {
+                    if let Some(config) = &config {
+                        splices
+                            .replace(attr.value, strings::bare_or_quoted(&mut Vec::new(), config).to_vec());
+                    }
+                }
                 _ => {}
             }
         }

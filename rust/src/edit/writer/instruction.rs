@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::splices::Splices;
 use super::{Writer, attributes};
-use crate::edit::graph::{Graph, Origin, Setting, Settings, Worded};
+use crate::edit::graph::{Graph, Setting, Settings, TextSource, Worded};
 use crate::ir::spelling::Put;
 use crate::ir::{InstructionId, Shape};
 use crate::schema::Key;
@@ -38,7 +38,7 @@ fn listed(graph: &Graph, ids: impl Iterator<Item = InstructionId>) -> Vec<u8> {
 struct Line<'g> {
     graph: &'g Graph,
     id: InstructionId,
-    origin: Origin,
+    origin: TextSource,
     outline: Outline,
 }
 

@@ -32,6 +32,9 @@ pub struct Unread {
     /// Why the files could not be opened, if they could not.
     #[prost(string, optional, tag = 6)]
     pub failure: Option<String>,
+    /// For one that a compiled program gave: what its `memory_analysis()` says is allocated.
+    #[prost(int64, optional, tag = 7)]
+    pub allocated_bytes: Option<i64>,
 }
 
 impl Unread {
@@ -41,11 +44,26 @@ impl Unread {
         Some(Self { proto, instruction_ids: instruction_ids(), ..Self::default() })
     }
 
+    /// `document` is the text of a compiled program, and `module` the same as a proto.
+    pub fn of_compiled(document: &Document, assignment: &[u8], module: &[u8], allocated_bytes: i64) -> Self {
+        Self {
+            proto: Bytes::copy_from_slice(assignment),
+            instruction_ids: proto::ids_by_name(document, module),
+            allocated_bytes: Some(allocated_bytes),
+            ..Self::default()
+        }
+    }
+
     pub fn read(&self, document: &Document) -> Result<Assignment> {
         if let Some(failure) = &self.failure {
             Err(fault!(Assignment, "{failure}"))
         } else if self.path.is_empty() {
-            proto::read(&document.module, self.proto.clone(), &self.instruction_ids)
+            proto::read(
+                &document.module,
+                self.proto.clone(),
+                &self.instruction_ids,
+                self.allocated_bytes.is_some(),
+            )
         } else {
             text::read(document, &self.allocations, self.live_ranges.as_deref())
         }

@@ -110,11 +110,11 @@ impl<'d> Listing<'d> {
             Link::Instruction(id) => row(module, id),
             Link::Computation(id) => head_row(module, id),
         };
-        let bearer = origins.source(document, id);
-        let stack = bearer.map(|bearer| {
-            let (file, line) = written_line(document, bearer.id).unwrap_or_default();
+        let holder = origins.source(document, id);
+        let stack = holder.map(|holder| {
+            let (file, line) = written_line(document, holder.id).unwrap_or_default();
             self.stacks
-                .number((document.metadata(bearer.id).stack_frame_id, file.into_owned(), line), bearer.id)
+                .number((document.metadata(holder.id).stack_frame_id, file.into_owned(), line), holder.id)
         });
         let op_name = String::from_utf8_lossy(&origins.op_name(document, id)).into_owned();
         let stated = [Key::Sharding, Key::FrontendAttributes]
@@ -139,7 +139,7 @@ impl<'d> Listing<'d> {
                 json!(module.shape(id).array().map(|array| array.memory_space()).filter(|&space| space != 0)),
             ),
             ("stack", json!(stack)),
-            ("isGuess", json!(bearer.is_some_and(|bearer| bearer.is_guess).then_some(true))),
+            ("isGuess", json!(holder.is_some_and(|holder| holder.is_guess).then_some(true))),
             ("opName", json!(Some(op_name).filter(|name| !name.is_empty()))),
             ("sharding", json!(has_sharding.then(|| self.shardings.number(stated, id)))),
             ("runs", json!(runs)),

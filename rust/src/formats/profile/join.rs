@@ -5,10 +5,10 @@ use num_bigint::BigUint;
 
 use super::trace::{Platform, Trace};
 use crate::analysis::Model;
-use crate::analysis::backends::{gpu, tpu};
+use crate::analysis::backends::gpu;
 use crate::analysis::costs::{Costs, Measure};
 use crate::analysis::trip_counts::Basis;
-use crate::analysis::work::{self, Communication};
+use crate::analysis::work;
 use crate::ir::{ComputationId, InstructionId};
 use crate::schema::{Opcode, Traits};
 use crate::source::diagnostic::Result;
@@ -174,7 +174,6 @@ fn describe(
         parents[computation.index()] =
             caller.and_then(|id| places.get(&id).copied().or(parents[module.parent(id).index()]));
     }
-    let communication = Communication::new(model)?;
     let costs = [Costs::lenient(model, Measure::Flops)?, Costs::lenient(model, Measure::BytesAccessed)?];
     let costs = costs.map(|costs| (costs.of_callees(), costs));
     for &(id, place) in found {
@@ -183,18 +182,17 @@ fn describe(
         joined.callees = module.callees(id).filter(|callee| has_events[callee.index()]).collect();
         joined.callees.sort_unstable();
         joined.callees.dedup();
-        joined.kind = communication.kind(id).map_or_else(|| work::kind(model, id), str::to_owned);
-        joined.role = match communication.kind(id) {
+        let communication = work::communication(model, id)?;
+        joined.kind = communication.as_ref().map_or_else(|| work::kind(model, id), |it| it.kind.to_owned());
+        joined.role = match communication {
             Some(_) => Role::Communicates,
             None if joined.callees.is_empty() => Role::Computes,
             None => Role::Neither,
         };
         // A GPU's events are the work itself. Elsewhere, those of a start and a done only begin and await it.
-        let only_signals = platform != Platform::Gpu
-            && (opcode.has(Traits::ASYNC_START | Traits::ASYNC_UPDATE | Traits::ASYNC_DONE)
-                || tpu::chain_end(model.document, id).is_some());
+        let only_signals = platform != Platform::Gpu && work::only_signals(model, id)?;
         if only_signals {
-            joined.start = communication.start_of(id).and_then(|start| places.get(&start).copied());
+            joined.start = communication.and_then(|it| places.get(&it.start?).copied());
         }
         // What a GPU records for a loop or a branch is the copy of its predicate.
         let is_partial = platform == Platform::Gpu && opcode.has(Traits::CONTROL_FLOW);

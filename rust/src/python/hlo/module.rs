@@ -11,11 +11,12 @@ use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
 
 use super::computation::Computation;
 use super::instruction::Instruction;
-use super::pickling::{ASSIGNMENT, BEYOND_TEXT, FRAGMENT, PICKLE_VERSION};
+use super::pickling::{ASSIGNMENT, ASSUMPTIONS, BEYOND_TEXT, FRAGMENT, PICKLE_VERSION};
 use super::printing::{options_of, printed};
 use super::sequences::{Computations, Instructions};
 use super::values;
 use super::verifying;
+use crate::analysis::assumptions::Assumptions;
 use crate::analysis::{Caches, Model};
 use crate::formats::assignment::Unread;
 use crate::formats::proto::messages::BeyondText;
@@ -46,12 +47,28 @@ pub struct Module {
     pub shardings: Cache<(u32, usize)>,
     /// Tuples of `Frame`, by stack frame id.
     stacks: Cache<i32>,
+    /// The same from the user's line outwards, for the stacks that end in a library.
+    pub users_stacks: Cache<i32>,
 }
 
 impl Module {
     pub fn new(document: Document, path: Option<String>, position: Option<usize>) -> Self {
+        Self::sharing(document.into(), path, position)
+    }
+
+    /// The same module, with other answers.
+    pub fn assuming(&self, assumptions: Assumptions) -> Self {
         Self {
-            document: document.into(),
+            analyses: Caches::assuming(assumptions),
+            beyond_text: self.beyond_text.clone(),
+            assignment: self.assignment.clone(),
+            ..Self::sharing(self.document.clone(), self.path.clone(), self.position)
+        }
+    }
+
+    fn sharing(document: std::sync::Arc<Document>, path: Option<String>, position: Option<usize>) -> Self {
+        Self {
+            document,
             analyses: Caches::default(),
             beyond_text: None,
             assignment: OnceLock::new(),
@@ -60,6 +77,7 @@ impl Module {
             attrs: PyOnceLock::new(),
             shardings: Cache::default(),
             stacks: Cache::default(),
+            users_stacks: Cache::default(),
         }
     }
 
@@ -368,6 +386,9 @@ impl Module {
         }
         if let Some(assignment) = self.assignment.get() {
             extras.set_item(ASSIGNMENT, PyBytes::new(py, &assignment.encode_to_vec()))?;
+        }
+        if *self.model().assumptions() != Assumptions::default() {
+            extras.set_item(ASSUMPTIONS, PyBytes::new(py, &self.model().assumptions().encode_to_vec()))?;
         }
         if module.is_fragment {
             extras.set_item(FRAGMENT, PyBytes::new(py, b""))?;

@@ -9,6 +9,7 @@ use pyo3::pybacked::PyBackedBytes;
 
 use super::module::Module;
 use super::parsing::{options_for, read, several};
+use crate::analysis::assumptions::Assumptions;
 use crate::formats::assignment::Unread;
 use crate::formats::proto::messages::BeyondText;
 use crate::ir::{ComputationId, InstructionId};
@@ -22,6 +23,8 @@ pub const PICKLE_VERSION: u32 = 2;
 pub const BEYOND_TEXT: &str = "beyond_text";
 /// The extra that holds an encoded buffer assignment.
 pub const ASSIGNMENT: &str = "buffer_assignment";
+/// The extra that holds encoded `Assumptions`.
+pub const ASSUMPTIONS: &str = "assumptions";
 /// The extra, itself empty, which says that the text is a fragment.
 pub const FRAGMENT: &str = "fragment";
 
@@ -71,5 +74,8 @@ pub fn unpickle(
     if let Some(bytes) = extras.get(ASSIGNMENT) {
         module.assignment = Unread::decode(&bytes[..]).map_err(|_| damaged())?.into();
     }
-    Ok(module)
+    match extras.get(ASSUMPTIONS) {
+        Some(bytes) => Ok(module.assuming(Assumptions::decode(&bytes[..]).map_err(|_| damaged())?)),
+        None => Ok(module),
+    }
 }

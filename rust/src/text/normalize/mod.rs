@@ -12,6 +12,7 @@ pub use calls::{Callees, Role};
 pub use frames::Frames;
 pub use literal::{dumped_constant, has_bare_minus_zero, held_literal, is_fragile};
 pub use names::Names;
+pub use order::instructions as post_order;
 
 use crate::ir::{Array, ComputationId, InstructionId, Layout, Module, Shape, Value};
 use crate::schema::Key;

@@ -6,6 +6,7 @@ use crate::ir::spelling::Put;
 use crate::ir::{Attr, Attributes, ComputationId, InstructionId, Slot, Value};
 use crate::schema::{Key, KeySet, Kind, Opcode, Presence, Row};
 use crate::source::diagnostic::Result;
+use crate::source::kernel_paths;
 
 /// What `common_attributes` prints.
 const COMMON_KEYS: KeySet = KeySet::EMPTY
@@ -230,7 +231,10 @@ impl Printer<'_> {
             Slot::Stored => match (self.printed_values.get(index), &self.module.values[index]) {
                 (Some(span), _) if !span.is_empty() => repeat(&mut self.out, *span),
                 (_, Value::Text(config)) if attr.key == Key::BackendConfig => {
-                    _ = strings::backend_config(&mut self.out, self.text, *config)
+                    match self.digests.and_then(|_| kernel_paths::comparable(&config.decode(self.text))) {
+                        Some(comparable) => _ = strings::bare_or_quoted(&mut self.out, &comparable),
+                        None => _ = strings::backend_config(&mut self.out, self.text, *config),
+                    }
                 }
                 (_, value) => self.value(value)?,
             },

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Protocol
 
-from hlofast.analysis._lint.findings import Sighting, Subject
+from hlofast.analysis._lint.findings import Subject, Violation
 from hlofast.analysis._lint.rules import (
     copy,
     exposed_collective,
@@ -21,7 +21,7 @@ class Rule(Protocol):
     CODE: str
     ADVICE: str
 
-    def find(self, subject: Subject) -> Iterable[Sighting]: ...
+    def find(self, subject: Subject) -> Iterable[Violation]: ...
 
 
 _ALL: tuple[Rule, ...] = (not_donated, copy, padding, resharding, exposed_collective, upcast, large_constant)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import takewhile
 
+from hlofast import _core
 from hlofast._core import Instruction, Module
 from hlofast._model.labels import plain
-from hlofast.analysis._lint.findings import Sighting, Subject
+from hlofast.analysis._lint.findings import Subject, Violation
 from hlofast.analysis._origins import origin
 
 CODE = "large-constant"
@@ -18,16 +19,17 @@ ADVICE = "Pass it as an argument, so that it can be sharded, and changed without
 _LEAST_BYTES = 1024
 
 
-def find(subject: Subject) -> Iterator[Sighting]:
-    for array in [*subject.module.find(opcode="constant"), *_hoisted(subject.module)]:
-        if (array.shape.byte_size or 0) >= _LEAST_BYTES and subject.executions(array):
+def find(subject: Subject) -> Iterator[Violation]:
+    forms = dict.fromkeys(_core._constants(subject.module, _LEAST_BYTES), "a constant")
+    forms |= dict.fromkeys(_hoisted(subject.module), "closed over, and passed as a hidden argument")
+    for array, form in forms.items():
+        if (array.shape.byte_size or 0) >= _LEAST_BYTES:
             # JAX gives such an array no line, and its first user tells which it is.
             places = [origin(each) for each in (array, *array.users[:3])]
             where = next((place for place in places if place.source), None)
-            form = (
-                "a constant" if array.opcode == "constant" else "closed over, and passed as a hidden argument"
+            yield Violation(
+                array, array.shape.padded_byte_size or 0, f"{plain(array.shape)} is {form}", where
             )
-            yield Sighting(array, array.shape.padded_byte_size or 0, f"{plain(array.shape)} is {form}", where)
 
 
 def _hoisted(module: Module) -> list[Instruction]:

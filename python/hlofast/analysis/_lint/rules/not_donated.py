@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from hlofast._model.labels import family, plain
 from hlofast.analysis._arguments import arguments
-from hlofast.analysis._lint.findings import Sighting, Subject
+from hlofast.analysis._lint.findings import Subject, Violation
 
 CODE = "not-donated"
 ADVICE = (
@@ -15,7 +15,7 @@ ADVICE = (
 )
 
 
-def find(subject: Subject) -> Iterator[Sighting]:
+def find(subject: Subject) -> Iterator[Violation]:
     given = arguments(subject.module)
     unclaimed = Counter(plain(leaf) for leaf in subject.module.entry.root.shape.leaves)
     unclaimed.subtract(plain(each.shape) for each in given if each.is_donated)
@@ -23,4 +23,4 @@ def find(subject: Subject) -> Iterator[Sighting]:
         if not argument.is_donated and unclaimed[plain(argument.shape)] > 0:
             unclaimed[plain(argument.shape)] -= 1
             message = f"{family(argument.name)} has the shape of a result, and is not donated"
-            yield Sighting(argument.parameter, argument.bytes, message)
+            yield Violation(argument.parameter, argument.bytes, message)

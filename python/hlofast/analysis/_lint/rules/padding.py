@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from hlofast._model.labels import plain
-from hlofast.analysis._lint.findings import Sighting, Subject
+from hlofast.analysis._lint.findings import Subject, Violation
 from hlofast.analysis._origins import Origin
 from hlofast.analysis._tensors import largest_tensors
 
@@ -13,11 +13,11 @@ CODE = "padding"
 ADVICE = "Reshape or transpose it so that its last two dimensions are multiples of 8 and 128."
 
 
-def find(subject: Subject) -> Iterator[Sighting]:
+def find(subject: Subject) -> Iterator[Violation]:
     for tensor in largest_tensors(subject.module, None):
         # Every scalar fills a tile, and nothing can be done about it.
         if tensor.bytes > 2 * tensor.unpadded_bytes and tensor.shape.dimensions:
             message = f"{plain(tensor.shape)} takes {tensor.bytes / tensor.unpadded_bytes:.3g} times its size"
-            message += " on the chip" * bool(tensor.memory_space)
+            message += " on the chip" if tensor.memory_space else ""
             where = Origin(tensor.source, tensor.op_name, tensor.source_is_guess)
-            yield Sighting(tensor.instruction, tensor.bytes - tensor.unpadded_bytes, message, where)
+            yield Violation(tensor.instruction, tensor.bytes - tensor.unpadded_bytes, message, where)

@@ -5,21 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from hlofast import _core
-from hlofast._core import Instruction
-from hlofast._model import opcodes
 from hlofast._model.labels import plain
 from hlofast._model.provenance import scopes
-from hlofast.analysis import _flow
 from hlofast.analysis._collectives import Collective
-from hlofast.analysis._lint.findings import Sighting, Subject
+from hlofast.analysis._lint.findings import Subject, Violation
 
 CODE = "resharding"
 ADVICE = "Make the shardings on its two sides agree; `hlofast collectives --why` shows them."
 
-_CARRIES = opcodes.with_trait(
-    "HANDS_ON", "BOOKKEEPING", "REPACKS", "ASYNC_START", "ASYNC_UPDATE", "ASYNC_DONE", "COLLECTIVE"
-)
-_LOCAL = _CARRIES | opcodes.with_trait("ELEMENTWISE") | {"broadcast", "dynamic-slice"}
 # For these JAX primitives the partitioner passes pieces around: halos, rotations, steps of a product.
 _MOVE_DATA = (
     "conv_general",
@@ -37,13 +30,14 @@ _MOVE_DATA = (
 )
 
 
-def find(subject: Subject) -> Iterator[Sighting]:
+def find(subject: Subject) -> Iterator[Violation]:
     for row in subject.collectives:
         if row.inserted and _only_reshards(row):
             along = f" along {row.along}" if row.along else ""
-            for _, shape, where in row.parts:
-                cost = (shape.byte_size or 0) * row.assumed_executions
-                yield Sighting(row.instruction, cost, f"{row.kind} of {plain(shape.leaves[0])}{along}", where)
+            for (_, shape, where), size in row.split(row.whole_bytes or row.bytes or 0):
+                sent = None if row.wire_bytes is None else row.wire_bytes * size // (row.whole_bytes or 1)
+                message = f"{row.kind} of {plain(shape.leaves[0])}{along}"
+                yield Violation(row.instruction, size, message, where, row, sent)
 
 
 def _only_reshards(row: Collective) -> bool:
@@ -52,26 +46,4 @@ def _only_reshards(row: Collective) -> bool:
         return True
     if row.kind == "collective-permute":
         return not scopes(row.op_name)[-1].startswith(_MOVE_DATA)
-    return row.kind == "all-gather" and not any(_needs_whole(user) for user in _first_users(row))
-
-
-def _opcodes_in(instruction: Instruction) -> set[str]:
-    if instruction.opcode != "fusion":
-        return {instruction.opcode}
-    return {each.opcode for each in instruction.called_computations[0].instructions}
-
-
-def _first_users(row: Collective) -> Iterator[Instruction]:
-    result = _core._result_of(row.instruction, row.operation or row.instruction)
-
-    def does_work(place: _flow.Place) -> bool:
-        return place.instruction != result and not _opcodes_in(place.instruction) <= _CARRIES
-
-    return (
-        place.instruction for place, _ in _flow.nearest([_flow.Place(result)], _flow.downstream, does_work)
-    )
-
-
-def _needs_whole(user: Instruction) -> bool:
-    """Work on single elements could have been done on the pieces. A product, as in FSDP, could not."""
-    return not _opcodes_in(user) <= _LOCAL
+    return row.kind == "all-gather" and not _core._is_needed_whole(row.done or row.instruction)

@@ -38,7 +38,8 @@ impl Tracer<'_> {
     }
 
     pub(super) fn done(&mut self, id: InstructionId, operands: &[ValueId]) -> Result<ValueId> {
-        let (opcode, &start) = (self.module[id].opcode, operands.first().ok_or_else(|| self.misfit(id))?);
+        let (opcode, &start) =
+            (self.module[id].opcode, operands.first().ok_or_else(|| self.shape_error(id))?);
         if let ShapeRule::LikeElement(position) = opcode.shape_rule() {
             self.element(id, start, position)
         } else if opcode == Opcode::RecvDone {

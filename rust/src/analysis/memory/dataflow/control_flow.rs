@@ -18,7 +18,7 @@ impl Tracer<'_> {
             ([None, Some(condition), Some(body)], &[initial]) => {
                 self.while_loop(id, condition, body, initial)
             }
-            _ => Err(self.misfit(id)),
+            _ => Err(self.shape_error(id)),
         }
     }
 
@@ -41,7 +41,7 @@ impl Tracer<'_> {
         given: &[ValueId],
     ) -> Result<ValueId> {
         let given: Vec<_> = given.iter().map(|&each| self.values.resolved(each)).collect();
-        let &first = given.first().ok_or_else(|| self.misfit(id))?;
+        let &first = given.first().ok_or_else(|| self.shape_error(id))?;
         if given.iter().all(|&each| each == first) {
             return Ok(first);
         }
@@ -72,7 +72,7 @@ impl Tracer<'_> {
     ) -> Result<ValueId> {
         let module = self.module;
         let parameters = module.parameters(condition).next().zip(module.parameters(body).next());
-        let (tested, carried) = parameters.ok_or_else(|| self.misfit(id))?;
+        let (tested, carried) = parameters.ok_or_else(|| self.shape_error(id))?;
         let tested = self.define(tested, Kind::Joined)?;
         self.computation(condition, &[tested])?;
         self.hold(initial, self.now() + carried.0 - module[body].instructions.start);

@@ -51,7 +51,7 @@ impl<'d> Tracer<'d> {
         self.values.schedule.len() as Step
     }
 
-    fn misfit(&self, id: InstructionId) -> Diagnostic {
+    fn shape_error(&self, id: InstructionId) -> Diagnostic {
         let name = shown(self.model.document.instruction_name(id));
         fault!(Shape, "the shapes around {name} do not fit together; `check` or `verify` says how")
     }
@@ -127,7 +127,7 @@ impl<'d> Tracer<'d> {
     }
 
     fn element(&self, user: InstructionId, tuple: ValueId, position: i64) -> Result<ValueId> {
-        self.values.part(tuple, &[position]).ok_or_else(|| self.misfit(user))
+        self.values.part(tuple, &[position]).ok_or_else(|| self.shape_error(user))
     }
 
     /// Keeps a value, and all that is within it, until this step.
@@ -167,7 +167,7 @@ impl<'d> Tracer<'d> {
                     let (a, b) = (self.buffer_of(a), self.buffer_of(b));
                     self.values.all[a.max(b).index()].buffer = a.min(b);
                 }
-                (true, false) | (false, true) => return Err(self.misfit(user)),
+                (true, false) | (false, true) => return Err(self.shape_error(user)),
             }
         }
         Ok(())
@@ -182,7 +182,7 @@ impl<'d> Tracer<'d> {
     ) -> Result<()> {
         let input = operands.get(pair.operand).and_then(|&operand| self.values.part(operand, &pair.input));
         let (input, output) =
-            input.zip(self.values.part(result, &pair.output)).ok_or_else(|| self.misfit(id))?;
+            input.zip(self.values.part(result, &pair.output)).ok_or_else(|| self.shape_error(id))?;
         self.unite(id, input, output)
     }
 
@@ -194,7 +194,7 @@ impl<'d> Tracer<'d> {
             return Err(fault!(Limit, "calls and loops are nested more than {MAX_NESTING} deep"));
         }
         if arguments.len() != module.parameters(id).len() {
-            return Err(self.misfit(module.root(id)));
+            return Err(self.shape_error(module.root(id)));
         }
         for (parameter, &argument) in module.parameters(id).zip(arguments) {
             self.values.results[parameter.index()] = Some(argument);
@@ -209,7 +209,7 @@ impl<'d> Tracer<'d> {
             self.values.results[instruction.index()] = Some(result);
             self.values.schedule.push(instruction);
         }
-        let result = self.values.result(module.root(id)).ok_or_else(|| self.misfit(module.root(id)))?;
+        let result = self.values.result(module.root(id)).ok_or_else(|| self.shape_error(module.root(id)))?;
         self.hold(result, self.now());
         self.depth -= 1;
         Ok(result)
@@ -217,9 +217,9 @@ impl<'d> Tracer<'d> {
 
     fn instruction(&mut self, id: InstructionId, operands: &[ValueId]) -> Result<ValueId> {
         let (module, opcode) = (self.module, self.module[id].opcode);
-        let first = || operands.first().copied().ok_or_else(|| self.misfit(id));
+        let first = || operands.first().copied().ok_or_else(|| self.shape_error(id));
         if opcode == Opcode::Parameter {
-            self.values.results[id.index()].ok_or_else(|| self.misfit(id))
+            self.values.results[id.index()].ok_or_else(|| self.shape_error(id))
         } else if opcode == Opcode::Tuple {
             self.table(id, &[], operands)
         } else if opcode == Opcode::GetTupleElement {

@@ -1,4 +1,4 @@
-//! Turns XLA's own buffer assignment into occupants.
+//! Turns XLA's own buffer assignment into live buffers.
 
 mod checks;
 mod clock;
@@ -7,10 +7,10 @@ mod traces;
 
 use hashbrown::HashSet;
 
-use super::occupants::Occupant;
+use super::live_buffers::LiveBuffer;
 use super::values::{Kind, Step, ValueId, Values};
 use crate::analysis::Model;
-use crate::analysis::backends::tpu;
+use crate::analysis::backends;
 use crate::ir::InstructionId;
 use crate::ir::assignment::{Assignment, Event, Lifetimes, Role, Slice};
 use crate::ir::spelling::Put;
@@ -26,20 +26,20 @@ struct Replay<'a> {
 }
 
 /// `None` if the assignment has no lifetimes, and ours cannot stand in for them.
-pub fn occupants(
+pub fn live_buffers(
     model: Model<'_>,
     values: &Values,
     assignment: &Assignment,
-) -> Result<Option<Vec<Occupant>>> {
+) -> Result<Option<Vec<LiveBuffer>>> {
     let value_of = |slice: &Slice| values.find(slice.instruction?, &slice.index);
     let replay =
         Replay { model, values, assignment, known: assignment.slices.iter().map(value_of).collect() };
     replay.check_sizes()?;
     replay.check_complete()?;
-    let mut occupants = replay.whole_run()?;
+    let mut live_buffers = replay.whole_run()?;
     if let Lifetimes::Ranges { sequence, ranges, .. } = &assignment.lifetimes {
-        occupants.extend(replay.ranges(sequence, ranges)?);
-        return Ok(Some(occupants));
+        live_buffers.extend(replay.ranges(sequence, ranges)?);
+        return Ok(Some(live_buffers));
     }
     let mut untraced = replay.temporaries();
     if let Lifetimes::Traces(traces) = &assignment.lifetimes {
@@ -47,7 +47,7 @@ pub fn occupants(
         let is_wanted =
             |trace: &&Vec<Event>| trace.first().is_some_and(|first| replay.is_on_device(first.slice()));
         let traces: Vec<_> = traces.iter().filter(is_wanted).collect();
-        occupants.extend(replay.traces(&traces)?);
+        live_buffers.extend(replay.traces(&traces)?);
         let allocation_of = |slice: usize| assignment.slices[slice].allocation;
         let traced: HashSet<_> =
             traces.iter().copied().flatten().map(|event| allocation_of(event.slice())).collect();
@@ -63,8 +63,8 @@ pub fn occupants(
         return Ok(None);
     }
     untraced.retain(|&slice| ranges[slice].is_some());
-    occupants.extend(replay.by_offset(untraced, &ranges, |step| values.schedule[step as usize])?);
-    Ok(Some(occupants))
+    live_buffers.extend(replay.by_offset(untraced, &ranges, |step| values.schedule[step as usize])?);
+    Ok(Some(live_buffers))
 }
 
 impl Replay<'_> {
@@ -89,7 +89,7 @@ impl Replay<'_> {
         let is_scratch = |&&slice: &&usize| {
             let Slice { instruction, index, .. } = &slices[slice];
             self.is_on_device(slice)
-                && instruction.is_some_and(|id| tpu::is_offload_scratch(self.model.document, id, index))
+                && instruction.is_some_and(|id| backends::is_offload_scratch(self.model.document, id, index))
         };
         let address = |slice: usize| (slices[slice].allocation, slices[slice].offset);
         let scratch: HashSet<_> = found.iter().filter(is_scratch).map(|&slice| address(slice)).collect();
@@ -105,10 +105,10 @@ impl Replay<'_> {
     }
 
     /// `unnamed` stands in for an instruction that the text has no name for.
-    fn occupant(&self, place: usize, steps: std::ops::Range<Step>, unnamed: InstructionId) -> Occupant {
+    fn live_buffer(&self, place: usize, steps: std::ops::Range<Step>, unnamed: InstructionId) -> LiveBuffer {
         let slice = &self.assignment.slices[place];
         let allocation = &self.assignment.allocations[slice.allocation];
-        Occupant {
+        LiveBuffer {
             instruction: slice.instruction.unwrap_or(unnamed),
             index: slice.index.clone(),
             value: self.known[place],
@@ -120,10 +120,10 @@ impl Replay<'_> {
     }
 
     /// Arguments, outputs and constants, each under the name of the value that it is there for.
-    fn whole_run(&self) -> Result<Vec<Occupant>> {
+    fn whole_run(&self) -> Result<Vec<LiveBuffer>> {
         let (module, values, slices) = (self.model.module, self.values, &self.assignment.slices);
         let places: Vec<_> = (0..slices.len()).collect();
-        let mut occupants = Vec::new();
+        let mut live_buffers = Vec::new();
         for group in places.chunk_by(|&a, &b| slices[a].allocation == slices[b].allocation) {
             let allocation = &self.assignment.allocations[slices[group[0]].allocation];
             if allocation.role == Role::Temporary {
@@ -140,9 +140,9 @@ impl Replay<'_> {
                 (is_argument, value.map(|value| value.end), slices[place].bytes)
             };
             let &place = group.iter().max_by_key(rank).unwrap_or(&group[0]);
-            let occupant = self.occupant(place, 0..values.last_step() + 1, module.root(module.entry));
-            occupants.push(Occupant { bytes: allocation.bytes, ..occupant });
+            let live_buffer = self.live_buffer(place, 0..values.last_step() + 1, module.root(module.entry));
+            live_buffers.push(LiveBuffer { bytes: allocation.bytes, ..live_buffer });
         }
-        Ok(occupants)
+        Ok(live_buffers)
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Replay;
 use super::clock::to_steps;
-use crate::analysis::memory::occupants::{Occupant, hand_over};
+use crate::analysis::memory::live_buffers::{LiveBuffer, hand_over};
 use crate::analysis::memory::values::Step;
 use crate::ir::InstructionId;
 use crate::ir::assignment::Slice;
@@ -15,13 +15,13 @@ impl Replay<'_> {
         &self,
         sequence: &[Option<InstructionId>],
         ranges: &[Option<(u32, u32)>],
-    ) -> Result<Vec<Occupant>> {
+    ) -> Result<Vec<LiveBuffer>> {
         let steps = self.steps_of(sequence)?;
-        let mut occupants = self.by_offset(self.temporaries(), ranges, |tick| {
+        let mut live_buffers = self.by_offset(self.temporaries(), ranges, |tick| {
             self.values.schedule[steps[tick as usize] as usize]
         })?;
-        to_steps(&mut occupants, &steps, self.values.schedule.len());
-        Ok(occupants)
+        to_steps(&mut live_buffers, &steps, self.values.schedule.len());
+        Ok(live_buffers)
     }
 
     /// Our step for each place in XLA's schedule, and for its end.
@@ -53,35 +53,35 @@ impl Replay<'_> {
         mut wanted: Vec<usize>,
         ranges: &[Option<(u32, u32)>],
         at: impl Fn(u32) -> InstructionId,
-    ) -> Result<Vec<Occupant>> {
+    ) -> Result<Vec<LiveBuffer>> {
         let slices = &self.assignment.slices;
         wanted.sort_by_key(|&slice| ranges[slice]);
-        let mut occupants = Vec::with_capacity(wanted.len());
-        // By allocation and offset, the latest there, as a place in `wanted` and in `occupants`.
+        let mut live_buffers = Vec::with_capacity(wanted.len());
+        // By allocation and offset, the latest there, as a place in `wanted` and in `live_buffers`.
         let mut present: BTreeMap<(usize, i64), usize> = BTreeMap::new();
         for (turn, &slice) in wanted.iter().enumerate() {
             let (start, end) = ranges[slice].ok_or_else(|| self.about(slice, "has no live range"))?;
             let Slice { allocation, offset, bytes, .. } = slices[slice];
-            occupants.push(self.occupant(slice, start..end + 1, at(start)));
+            live_buffers.push(self.live_buffer(slice, start..end + 1, at(start)));
             while let Some((&address, &earlier)) =
                 present.range((allocation, 0)..(allocation, offset + bytes)).next_back()
             {
-                let (other, until) = (wanted[earlier], occupants[earlier].steps.end);
+                let (other, until) = (wanted[earlier], live_buffers[earlier].steps.end);
                 if address.1 + slices[other].bytes <= offset {
                     break;
                 }
                 if address.1 == offset && self.may_share(other, slice, until <= start + 1) {
-                    hand_over(&mut occupants, earlier, turn);
+                    hand_over(&mut live_buffers, earlier, turn);
                 } else if until > start && self.is_on_device(slice) {
                     let name = self.label(slices[other].instruction, &slices[other].index);
                     return Err(self.about(slice, &format!("overlaps {name} while both are live")));
                 }
-                occupants[earlier].end_by(start);
+                live_buffers[earlier].end_by(start);
                 present.remove(&address);
             }
             present.insert((allocation, offset), turn);
         }
-        Ok(occupants)
+        Ok(live_buffers)
     }
 
     fn may_share(&self, a: usize, b: usize, only_touch: bool) -> bool {

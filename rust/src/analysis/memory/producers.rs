@@ -1,4 +1,4 @@
-//! Whom to charge for a value: the instruction whose source line a user would change to be rid of it.
+//! The producer of a value: the instruction whose source line a user would change to be rid of it.
 
 use super::in_place::{Inner, maker, parameter_number};
 use super::values::{Kind, Step, ValueId, Values};
@@ -10,25 +10,25 @@ use crate::schema::{Key, Opcode, ShapeRule, Traits};
 /// How far a search goes, so that each answer takes bounded time.
 const MAX_STEPS: usize = 32;
 
-pub struct Author {
+pub struct Producer {
     pub instruction: InstructionId,
-    /// Whether a loop stacks up one slice of the value on each trip. The author then makes the slices.
+    /// Whether a loop stacks up one slice of the value on each trip. The producer then makes the slices.
     pub is_stacked: bool,
 }
 
 #[derive(Clone, Copy)]
-pub struct Authors<'a> {
+pub struct Producers<'a> {
     pub model: Model<'a>,
     pub values: &'a Values,
 }
 
-impl Authors<'_> {
-    pub fn author(self, id: ValueId) -> Author {
+impl Producers<'_> {
+    pub fn producer(self, id: ValueId) -> Producer {
         let mut copies =
             std::iter::successors(Some(self.writer(id)), |&copy| self.copied(copy)).take(MAX_STEPS);
         match copies.find_map(|each| self.slice_maker(each)) {
-            Some(instruction) => Author { instruction, is_stacked: true },
-            None => Author { instruction: self.spokesman(self.writer(id)), is_stacked: false },
+            Some(instruction) => Producer { instruction, is_stacked: true },
+            None => Producer { instruction: self.source_of(self.writer(id)), is_stacked: false },
         }
     }
 
@@ -82,7 +82,7 @@ impl Authors<'_> {
     }
 
     /// A fusion has one source line, but each of several results may have its own.
-    fn spokesman(self, id: ValueId) -> InstructionId {
+    fn source_of(self, id: ValueId) -> InstructionId {
         let (inner, _) = self.inner(id);
         let has_its_own =
             !self.values.index_of(id).is_empty() && written_line(self.model.document, inner).is_some();

@@ -12,7 +12,7 @@ pub const MAX_OPERANDS_TRIED: usize = 64;
 
 /// Steps during which a buffer is live without a break, with its first and its last value.
 #[derive(Debug, Clone, Copy)]
-pub struct Stay {
+pub struct LiveRange {
     pub start: Step,
     pub end: Step,
     pub first: ValueId,
@@ -20,20 +20,20 @@ pub struct Stay {
 }
 
 /// `buffer` is in the order of starts.
-pub fn stays(values: &Values, buffer: &[ValueId]) -> Vec<Stay> {
-    let mut stays: Vec<Stay> = Vec::new();
+pub fn live_ranges(values: &Values, buffer: &[ValueId]) -> Vec<LiveRange> {
+    let mut ranges: Vec<LiveRange> = Vec::new();
     for &id in buffer {
         let (start, end) = (values[id].start, values[id].end);
-        match stays.last_mut().filter(|stay| start <= stay.end) {
-            Some(stay) if end >= stay.end => (stay.end, stay.last) = (end, id),
+        match ranges.last_mut().filter(|range| start <= range.end) {
+            Some(range) if end >= range.end => (range.end, range.last) = (end, id),
             Some(_) => {}
-            None => stays.push(Stay { start, end, first: id, last: id }),
+            None => ranges.push(LiveRange { start, end, first: id, last: id }),
         }
     }
-    stays
+    ranges
 }
 
-/// The idle stretches of all allocations, each from the end of one stay to the start of the next.
+/// The idle stretches of all allocations, each from the end of one live range to the start of the next.
 struct Gaps {
     /// The end and the allocation of those that start at each step.
     starting: Vec<BTreeSet<(Step, usize)>>,
@@ -80,73 +80,76 @@ impl Gaps {
 }
 
 /// The allocations of one memory space. They are opened largest first, so any later buffer fits any of them.
-pub struct Parking {
-    /// For each allocation, the stays in it by their start and end.
-    tenants: Vec<BTreeMap<(Step, Step), Stay>>,
+pub struct ReusableAllocations {
+    /// For each allocation, the live ranges in it by their start and end.
+    assigned: Vec<BTreeMap<(Step, Step), LiveRange>>,
     gaps: Gaps,
 }
 
 /// Whether the second value may be written over the first at the step where they meet.
 pub type MayFollow<'a> = &'a mut dyn FnMut(ValueId, ValueId) -> bool;
 
-impl Parking {
+impl ReusableAllocations {
     pub fn new(steps: usize) -> Self {
-        Self { tenants: Vec::new(), gaps: Gaps::new(steps) }
+        Self { assigned: Vec::new(), gaps: Gaps::new(steps) }
     }
 
     fn last_step(&self) -> Step {
         self.gaps.starting.len() as Step - 1
     }
 
-    pub fn open(&mut self, stays: &[Stay]) -> usize {
-        let allocation = self.tenants.len();
-        self.tenants.push(BTreeMap::new());
+    pub fn open(&mut self, ranges: &[LiveRange]) -> usize {
+        let allocation = self.assigned.len();
+        self.assigned.push(BTreeMap::new());
         self.gaps.set((0, self.last_step()), allocation, true);
-        self.admit(allocation, stays);
+        self.insert(allocation, ranges);
         allocation
     }
 
-    fn neighbours(&self, allocation: usize, stay: &Stay) -> (Option<&Stay>, Option<&Stay>) {
-        let (tenants, key) = (&self.tenants[allocation], (stay.start, stay.end));
-        (tenants.range(..key).next_back().map(|each| each.1), tenants.range(key..).next().map(|each| each.1))
+    fn neighbours(&self, allocation: usize, range: &LiveRange) -> (Option<&LiveRange>, Option<&LiveRange>) {
+        let (assigned, key) = (&self.assigned[allocation], (range.start, range.end));
+        (
+            assigned.range(..key).next_back().map(|each| each.1),
+            assigned.range(key..).next().map(|each| each.1),
+        )
     }
 
-    fn admit(&mut self, allocation: usize, stays: &[Stay]) {
-        for stay in stays {
-            let (before, after) = self.neighbours(allocation, stay);
+    fn insert(&mut self, allocation: usize, ranges: &[LiveRange]) {
+        for range in ranges {
+            let (before, after) = self.neighbours(allocation, range);
             let idle = (before.map_or(0, |each| each.end), after.map_or(self.last_step(), |each| each.start));
             self.gaps.set(idle, allocation, false);
-            for gap in [(idle.0, stay.start), (stay.end, idle.1)].into_iter().filter(|gap| gap.0 < gap.1) {
+            for gap in [(idle.0, range.start), (range.end, idle.1)].into_iter().filter(|gap| gap.0 < gap.1) {
                 self.gaps.set(gap, allocation, true);
             }
-            self.tenants[allocation].insert((stay.start, stay.end), *stay);
+            self.assigned[allocation].insert((range.start, range.end), *range);
         }
     }
 
-    fn fits(&self, allocation: usize, stays: &[Stay], may_follow: MayFollow<'_>) -> bool {
-        let mut in_order = |earlier: &Stay, later: &Stay| {
+    fn fits(&self, allocation: usize, ranges: &[LiveRange], may_follow: MayFollow<'_>) -> bool {
+        let mut in_order = |earlier: &LiveRange, later: &LiveRange| {
             earlier.end < later.start || earlier.end == later.start && may_follow(earlier.last, later.first)
         };
-        stays.iter().all(|stay| {
-            let (before, after) = self.neighbours(allocation, stay);
-            before.is_none_or(|before| in_order(before, stay))
-                && after.is_none_or(|after| in_order(stay, after))
+        ranges.iter().all(|range| {
+            let (before, after) = self.neighbours(allocation, range);
+            before.is_none_or(|before| in_order(before, range))
+                && after.is_none_or(|after| in_order(range, after))
         })
     }
 
     /// Tries the allocations of the buffer's operands, and then the others from the smallest.
-    pub fn park(
+    pub fn assign(
         &mut self,
-        stays: &[Stay],
+        ranges: &[LiveRange],
         of_operands: &[usize],
         may_follow: MayFollow<'_>,
     ) -> Option<usize> {
-        let longest = stays.iter().max_by_key(|stay| stay.end - stay.start)?;
+        let longest = ranges.iter().max_by_key(|range| range.end - range.start)?;
         let any_idle = self.gaps.around(longest.start, longest.end)?;
-        let in_order = (0..self.tenants.len()).rev().take(TRIED_IN_ORDER);
+        let in_order = (0..self.assigned.len()).rev().take(TRIED_IN_ORDER);
         let mut candidates = of_operands.iter().copied().chain(in_order).chain([any_idle]);
-        let found = candidates.find(|&allocation| self.fits(allocation, stays, may_follow))?;
-        self.admit(found, stays);
+        let found = candidates.find(|&allocation| self.fits(allocation, ranges, may_follow))?;
+        self.insert(found, ranges);
         Some(found)
     }
 }

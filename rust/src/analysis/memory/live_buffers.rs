@@ -1,4 +1,4 @@
-//! What takes up memory, and for which steps.
+//! The buffers that take up memory, and the steps for which each is live.
 
 use super::values::{Step, ValueId, Values};
 use crate::ir::InstructionId;
@@ -6,7 +6,7 @@ use crate::ir::assignment::Role;
 
 /// A piece of memory while it holds one value. No two of them overlap, so their bytes add up.
 #[derive(Debug, Clone)]
-pub struct Occupant {
+pub struct LiveBuffer {
     pub instruction: InstructionId,
     pub index: Vec<i64>,
     /// `None` outside the schedule, as for a constant in a reducer.
@@ -17,7 +17,7 @@ pub struct Occupant {
     pub steps: std::ops::Range<Step>,
 }
 
-impl Occupant {
+impl LiveBuffer {
     /// Only a temporary comes and goes. All else is allocated for the whole run.
     pub fn of(values: &Values, id: ValueId, role: Role) -> Self {
         let value = &values[id];
@@ -40,18 +40,18 @@ impl Occupant {
 }
 
 /// The later of two that share their memory takes it over at its start, for as long as either is live.
-pub fn hand_over(occupants: &mut [Occupant], earlier: usize, later: usize) {
-    let steps = occupants[later].steps.clone();
-    occupants[later].steps.end = steps.end.max(occupants[earlier].steps.end);
-    occupants[earlier].end_by(steps.start);
+pub fn hand_over(live_buffers: &mut [LiveBuffer], earlier: usize, later: usize) {
+    let steps = live_buffers[later].steps.clone();
+    live_buffers[later].steps.end = steps.end.max(live_buffers[earlier].steps.end);
+    live_buffers[earlier].end_by(steps.start);
 }
 
 /// The bytes in use at each step.
-pub fn timeline<'a>(occupants: impl IntoIterator<Item = &'a Occupant>, steps: usize) -> Vec<i64> {
+pub fn timeline<'a>(live_buffers: impl IntoIterator<Item = &'a LiveBuffer>, steps: usize) -> Vec<i64> {
     let mut levels = vec![0i64; steps + 1];
-    for occupant in occupants.into_iter().filter(|occupant| !occupant.steps.is_empty()) {
-        levels[occupant.steps.start as usize] += occupant.bytes;
-        levels[occupant.steps.end as usize] -= occupant.bytes;
+    for live_buffer in live_buffers.into_iter().filter(|live_buffer| !live_buffer.steps.is_empty()) {
+        levels[live_buffer.steps.start as usize] += live_buffer.bytes;
+        levels[live_buffer.steps.end as usize] -= live_buffer.bytes;
     }
     for step in 1..steps {
         levels[step] += levels[step - 1];
