@@ -38,6 +38,9 @@ def meaning(name):
         (f"{BELOW}  b = not(s#1)  ROOT c = and(b, a)", (9, "bounded")),
         (f"{FROM}  b = or(s#1, a)  ROOT c = not(b)", (9, "bounded")),
         (f"{BELOW}  b = compare(s#0, m), direction=LT  ROOT c = and(a, b)", (3, "inferred")),
+        (f"{BELOW}  no = pred[] constant(false)  ROOT b = select(s#1, a, no)", (9, "bounded")),
+        (f"{FROM}  no = pred[] constant(false)  ROOT b = select(a, no, s#1)", (9, "bounded")),
+        (f"{BELOW}  yes = pred[] constant(true)  ROOT b = select(s#1, a, yes)", (None, "unknown")),
         (f"{FROM}  ROOT b = not(a)", (9, "inferred")),
         (f"{FROM}  ROOT b = and(a, s#1)", (0, "inferred")),
         (f"{BELOW}  ROOT b = or(a, s#1)", (None, "unknown")),
@@ -115,3 +118,10 @@ def test_a_total_that_is_bounded_on_neither_side_is_an_estimate():
         text.replace("  init =", '  k = f32[] custom-call(), custom_call_target="mine"\n  init =')
     )
     assert analysis.total_cost(module).certainty == "estimate"
+
+
+def test_a_proto_that_holds_its_calls_in_another_order_has_the_totals_of_its_text():
+    text, _ = corpus.model("decode_while")
+    [proto] = text.parent.glob("*.hlo.pb.xz")
+    of_text, of_proto = (analysis.collectives(hlofast.load(path)) for path in (text, proto))
+    assert analysis.total_wire_bytes(of_proto) == analysis.total_wire_bytes(of_text) > (MIB, "")

@@ -64,7 +64,7 @@ impl Runs {
 }
 
 pub struct CallGraph {
-    /// Of the computations that the entry reaches in any way, grouped by the calling computation.
+    /// Of the computations that the entry reaches in any way, by the calling computation and then by caller.
     calls: Vec<Call>,
     ranges: Vec<std::ops::Range<u32>>,
     runs: Vec<Option<Runs>>,
@@ -133,6 +133,8 @@ impl CallGraph {
             for named in callees.of(computation).chunk_by(|a, b| a.0 == b.0) {
                 graph.add_calls(model, computation, named);
             }
+            // A proto holds its instructions in another order than its text has.
+            graph.calls[start..].sort_by_key(|call| call.caller);
             graph.ranges[computation.index()] = start as u32..graph.calls.len() as u32;
             let outer = graph.runs[computation.index()].clone();
             for call in &graph.calls[start..] {

@@ -130,6 +130,16 @@ impl Proof<'_> {
                 (Opcode::And, true) | (Opcode::Or, false) => {
                     pending.extend([0, 1].map(|position| (self.operand(&test, position), goes_on)));
                 }
+                // `select(p, a, false)` is `p and a`.
+                (Opcode::Select, _) => {
+                    match [2, 1].into_iter().find(|&side| self.is_flag(&test, side, !goes_on)) {
+                        Some(side) => pending.extend([
+                            (self.operand(&test, 0), side == 2),
+                            (self.operand(&test, 3 - side), goes_on),
+                        ]),
+                        None => is_exact = false,
+                    }
+                }
                 _ => match self.trips_until(&test, !goes_on) {
                     Some(trips) => counts.push(trips),
                     None => is_exact = false,
@@ -143,6 +153,12 @@ impl Proof<'_> {
             Some(_) => Basis::Inferred,
         };
         TripCount { trips, basis }
+    }
+
+    /// Whether an operand is this constant.
+    fn is_flag(&mut self, user: &Leaf, position: usize, flag: bool) -> bool {
+        let operand = self.operand(user, position).and_then(|operand| self.origin(operand));
+        operand.and_then(|operand| self.constant(&operand)) == Some(flag.into())
     }
 
     /// How many trips there are before one test first has the value `ends`.

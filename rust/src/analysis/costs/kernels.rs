@@ -157,8 +157,11 @@ impl<'d> Kernel<'d> {
         let matrix = array(0)?;
         let rows = size_along(matrix, matrix.array().map_or(0, Array::rank) as i64 - 2)?;
         let (columns, count) = (last_size(matrix)?, elements(matrix)?);
+        if count == 0 {
+            return Ok(0);
+        }
         let (short, long) = (rows.min(columns), rows.max(columns));
-        let batch = count / (rows * columns).max(1);
+        let batch = count / (rows * columns);
         // In thirds of a FLOP for each matrix: `tall` times long * short^2, and `cubic` times short^3.
         let thirds = |tall: u128, cubic: i128| {
             let each = (tall * long).saturating_add_signed(cubic * short as i128);
@@ -183,7 +186,7 @@ impl<'d> Kernel<'d> {
             }
             Routine::ApplyQ => {
                 let reflectors = last_size(array(1)?)?.min(short);
-                product([2, reflectors, elements(array(2)?)? / rows.max(1), 2 * rows - reflectors])
+                product([2, reflectors, elements(array(2)?)? / rows, 2 * rows - reflectors])
             }
             Routine::TridiagonalSolve => Err(shape_error()),
         }
