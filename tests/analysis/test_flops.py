@@ -28,10 +28,10 @@ def test_counts_are_those_of_cost_analysis_before_and_after_optimisation(name):
         (jax_dumps.after_optimisation(name), jax_dumps.compiled(name)),
     ):
         expected, module = program.cost_analysis(), hlofast.parse(text)
-        # XLA does not count LAPACK's work.
+        # XLA does not count the work of these libraries.
         targets = {each.attrs["custom_call_target"] for each in module.find(opcode="custom-call")}
-        lapack = {target: (0, 0) for target in targets if target.startswith("lapack")}
-        module = analysis.assume(module, kernels=lapack)
+        libraries = {target: (0, 0) for target in targets if target.startswith(("lapack", "TopK"))}
+        module = analysis.assume(module, kernels=libraries)
         assert analysis.flops(module, loops=False) == pytest.approx(expected["flops"], rel=1e-4)
     # jaxlib takes 4 bytes for each pointer in a tuple's table, where hlofast takes 8.
     pointers = sum(len(each.operands) for each in module.find(opcode="tuple"))

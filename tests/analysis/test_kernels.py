@@ -169,6 +169,7 @@ def test_a_gpu_solver_does_what_arithmetic_says():
         *("__cudnn$norm", "__cudnn$convReorderFilter", "__cudnn$convReorderFilterAndBias"),
         *("__cublas$triangularSolve", "xla.gpu.ext.cub_sort_keys", "xla.gpu.ext.cub_sort_pairs"),
         *("__onednn$softmax", "__onednn$layernorm", "__op$quantize", "__op$dequantize", "__gpu$TopK"),
+        *("TopK", "cu_lu_pivots_to_permutation"),
     ],
 )
 def test_xlas_other_targets_are_known(target):

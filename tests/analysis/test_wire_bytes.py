@@ -122,3 +122,21 @@ def test_a_module_on_several_slices_is_sound_and_takes_the_whole_mesh():
 def test_a_fragment_does_not_show_that_the_user_wrote_its_collective():
     [row] = analysis.collectives(hlofast.parse_fragment(corpus.meaning("added-by-you").read_text()))
     assert row.inserted is True
+
+
+def test_gradients_that_xla_has_concatenated_keep_their_own_lines():
+    module = hlofast.parse(f"""HloModule m, num_partitions=4
+    {ADD}
+    join {{ u = f32[4] parameter(0)  v = f32[12] parameter(1)
+      ROOT c = f32[16] concatenate(v, u), dimensions={{0}} }}
+    ENTRY e_spmd {{ p = f32[4] parameter(0)  q = f32[3,4] parameter(1)
+      small = f32[4] negate(p), metadata={{source_file="a.py" source_line=1}}
+      large = f32[3,4] negate(q), metadata={{source_file="a.py" source_line=2}}
+      flat = f32[12] bitcast(large)
+      both = f32[16] fusion(small, flat), kind=kInput, calls=join
+      sum = f32[16] all-reduce(both), to_apply=add, {GLOBAL},
+        frontend_attributes={{is_spmd_generated="true"}}, metadata={{source_file="a.py" source_line=1}} }}""")
+    assert analysis.collective_bytes_by(analysis.collectives(module), "source") == {
+        "a.py:2": 72,
+        "a.py:1": 24,
+    }

@@ -96,12 +96,14 @@ class Collective(Visit):
         """One for each array. XLA combines its collectives from many lines, and keeps the metadata of one."""
         operands, results = _core._bound_operands(self.instruction), self.shape.leaves
         own = Origin(self.source, self.op_name, self.source_is_guess)
+        pairs = tuple(zip(operands, results, strict=False))
+        if len(operands) == len(results) == 1 and self.kind == "all-reduce" and self.inserted:
+            pairs = _core._concatenated_pieces(operands[0])
         # The operands of an all-to-all are the pieces of one array.
-        is_in_pieces = self.kind == "all-to-all" and len(operands) == self.group_size
-        if len(results) == 1 or len(results) != len(operands) or is_in_pieces:
+        is_one_array = self.kind == "all-to-all" and len(operands) == self.group_size
+        if len(pairs) <= 1 or len(results) != len(operands) or is_one_array:
             return (Part(operands[0] if operands else None, self.shape, own),)
         is_users = self.inserted is False and self.source and not self.source_is_guess
-        pairs = zip(operands, results, strict=True)
         return tuple(Part(operand, shape, own if is_users else origin(operand)) for operand, shape in pairs)
 
     def split(self, amount: int) -> list[tuple[Part, int]]:

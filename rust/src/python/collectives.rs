@@ -95,6 +95,14 @@ fn bound_operands<'py>(py: Python<'py>, start: &Instruction) -> Tuple<'py> {
     views(start.module.bind(py), wrappers::bound_operands(&start.module.get().document, start.id))
 }
 
+/// If a compiler has concatenated several collectives' operands into this one, each of those with its shape.
+#[pyfunction]
+#[pyo3(name = "_concatenated_pieces")]
+fn concatenated_pieces<'py>(py: Python<'py>, operand: &Instruction) -> Tuple<'py> {
+    let pieces = collectives::concatenated_pieces(operand.module.get().model(), operand.id);
+    tuple_of(py, pieces, |(id, shape)| Ok((view(operand.module.bind(py), id), Shape(shape.clone()))))
+}
+
 /// The first instructions that work on this one's result, nearest first.
 #[pyfunction]
 #[pyo3(name = "_first_users")]
@@ -151,6 +159,6 @@ fn device_groups(collective: &Instruction) -> PyResult<Vec<Vec<i64>>> {
 
 pub fn register(core: &Bound<'_, PyModule>) -> PyResult<()> {
     add_functions!(core, find, host_transfers, uncounted, bound_operands, first_users, is_needed_whole);
-    add_functions!(core, nearest_shardings, meshes, group_size, device_groups);
+    add_functions!(core, concatenated_pieces, nearest_shardings, meshes, group_size, device_groups);
     Ok(())
 }

@@ -18,6 +18,9 @@ pub const TARGETS: Targets = &[
     ("Pin", Target::Annotation),
     ("Unpin", Target::Annotation),
     ("CreateBuffer", Target::NoArithmetic),
+    ("cu_lu_pivots_to_permutation", Target::Moves),
+    ("hip_lu_pivots_to_permutation", Target::Moves),
+    ("TopK", Target::Moves),
     ("SPMD*", Target::NoArithmetic),
     ("xla.sdy.*", Target::NoArithmetic),
 ];

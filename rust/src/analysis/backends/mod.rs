@@ -68,6 +68,8 @@ pub enum Target {
     Annotation,
     /// Allocates, regroups or synchronises, with no arithmetic.
     NoArithmetic,
+    /// Selects or rearranges data, with no arithmetic that XLA would count.
+    Moves,
     /// Runs its `called_computations` once.
     Offload,
     MatrixProduct(Library),

@@ -7,10 +7,14 @@ use super::backends::{gpu, jax};
 use super::calls::Runs;
 use super::groups::Groups;
 use super::operations::{Kind, Operation};
+use super::origins::written_op_name;
 use crate::ir::devices::Mesh;
-use crate::ir::{Array, Value};
-use crate::schema::{Key, Opcode};
+use crate::ir::{Array, InstructionId, Shape, Value};
+use crate::schema::{Key, Opcode, Traits};
 use crate::source::diagnostic::Result;
+
+/// How many bitcasts and the like are looked through.
+const MAX_REPACKS: usize = 8;
 
 pub struct Collective<'d> {
     pub operation: &'d Operation,
@@ -78,6 +82,28 @@ fn traffic(
             _ => exact(result, result),
         },
     }
+}
+
+/// The GPU compiler may combine collectives by concatenating their operands. If that made this operand, each
+/// piece of it: the instruction that gives the piece, and its shape.
+pub fn concatenated_pieces(model: Model<'_>, operand: InstructionId) -> Vec<(InstructionId, &Shape)> {
+    let module = model.module;
+    let fused = module.callees(operand).next().filter(|_| module[operand].opcode == Opcode::Fusion);
+    let made = fused.map_or(operand, |fused| module.root(fused));
+    if module[made].opcode != Opcode::Concatenate || !written_op_name(model.document, made).is_empty() {
+        return Vec::new();
+    }
+    let outer: Vec<_> = fused.iter().flat_map(|_| module.operands(operand)).collect();
+    let repacked =
+        |&id: &InstructionId| module.operands(id).next().filter(|_| module[id].opcode.has(Traits::REPACKS));
+    let before_repacking =
+        |id| std::iter::successors(Some(id), repacked).take(MAX_REPACKS).last().unwrap_or(id);
+    let giver = |piece| {
+        let inner = before_repacking(piece);
+        let number = module.attributes(inner).int(Key::ParameterNumber);
+        number.and_then(|number| outer.get(number as usize)).map_or(inner, |&given| before_repacking(given))
+    };
+    module.operands(made).map(|piece| (giver(piece), module.shape(piece))).collect()
 }
 
 fn is_inserted(model: Model<'_>, operation: &Operation) -> Option<bool> {

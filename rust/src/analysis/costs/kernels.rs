@@ -63,7 +63,7 @@ impl<'d> Kernel<'d> {
             return Ok(Some(given.into()));
         }
         Ok(match self.target {
-            Target::Annotation | Target::NoArithmetic | Target::Offload => Some(0),
+            Target::Annotation | Target::NoArithmetic | Target::Moves | Target::Offload => Some(0),
             Target::MatrixProduct(_)
             | Target::GroupedProduct
             | Target::Convolution(_)
