@@ -7,7 +7,7 @@ import os
 import pytest
 
 import hlofast
-from hlofast._system import files
+from hlofast._system import files, writing
 from support import jax_dumps, needs
 
 TEXT = b"HloModule m\nENTRY e { ROOT p = f32[2] parameter(0) }\n"
@@ -79,7 +79,7 @@ def test_urls_are_read_through_fsspec():
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     path = tmp_path / "out.hlo"
     path.write_bytes(b"old")
-    with pytest.raises(KeyboardInterrupt), files.replacing(path) as stream:
+    with pytest.raises(KeyboardInterrupt), writing.replacing(path) as stream:
         stream.write(b"half")
         raise KeyboardInterrupt
     assert [(each, each.read_bytes()) for each in tmp_path.iterdir()] == [(path, b"old")]
@@ -89,8 +89,8 @@ def test_a_write_keeps_links_and_permissions_and_compresses_by_suffix(tmp_path):
     target, link = tmp_path / "target.gz", tmp_path / "link.gz"
     target.touch(0o600)
     link.symlink_to(target)
-    files.write(link, TEXT)
+    writing.write(link, TEXT)
     assert link.is_symlink()
     assert (gzip.decompress(target.read_bytes()), target.stat().st_mode & 0o777) == (TEXT, 0o600)
     with pytest.raises(FileNotFoundError, match=r"missing/out\.hlo"):
-        files.write(tmp_path / "missing/out.hlo", TEXT)
+        writing.write(tmp_path / "missing/out.hlo", TEXT)

@@ -1,17 +1,17 @@
 """Whatever people hold is read by what it is, or is refused with its cause."""
 
+import bz2
 import gzip
-import io
 import json
 import lzma
 import os
 import shutil
-import tarfile
 
 import pytest
 
 import hlofast
 from support import command, corpus, needs
+from support.archives import zstd
 
 OPENING = corpus.OWN / "opening"
 HLO = "HloModule m\n\nENTRY main {\n  p = f32[4] parameter(0)\n  ROOT n = f32[4] negate(p)\n}\n"
@@ -21,6 +21,8 @@ FORMS = {
     "plain": bytes,
     "gzip": gzip.compress,
     "xz": lzma.compress,
+    "bzip2": bz2.compress,
+    "zstd": zstd.compress,
     "repr of bytes": lambda data: repr(data).encode() + b"\n",
 }
 
@@ -44,21 +46,11 @@ def test_a_string_pasted_with_its_quotes_reads(tmp_path, quote, text):
     assert hlofast.load(tmp_path / "pasted").text == hlofast.load(tmp_path / "clean").text
 
 
-def tar_of(data):
-    archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w:gz") as tar:
-        member = tarfile.TarInfo("m.hlo")
-        member.size = len(data)
-        tar.addfile(member, io.BytesIO(data))
-    return archive.getvalue()
-
-
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
         ((OPENING / "torch-xla-lazy-ir.txt").read_bytes(), "XLA_SAVE_TENSORS_FMT=hlo"),
-        ((OPENING / "dump.zip").read_bytes(), "zip://"),
-        (tar_of(HLO.encode()), "tar archive"),
+        (gzip.compress(gzip.compress(HLO.encode(), mtime=0), mtime=0), "compressed twice"),
         (b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f" + bytes(56), "riegeli"),
         (HLO.replace("\n", "\\n").encode(), "line ends"),
         (HLO.encode("utf-16"), "UTF-16"),
@@ -115,7 +107,7 @@ def test_one_graph_is_picked_from_a_save_file_of_pytorch(tmp_path):
     for wanted in ("IrToHlo.9", "2"):
         assert command.run("stats", path, "--json", "-m", wanted).json()["name"] == "IrToHlo.9"
         assert hlofast.load(path, module=wanted).name == "IrToHlo.9"
-    assert "3 of its modules match" in command.run("stats", path, "-m", "Ir").err
+    assert "has no module 'absent'" in command.run("stats", path, "-m", "absent").err
     with pytest.raises(hlofast.ParseError, match="several modules"):
         hlofast.load(path)
 
@@ -131,7 +123,7 @@ def test_one_function_is_picked_from_mlir_without_a_main(tmp_path):
 
 
 def test_top_reads_a_listing_of_the_largest_allocations():
-    [row] = command.run("top", OPENING / "oom-report.txt", "--json").json()
+    [row] = command.run("top", OPENING / "oom-report.txt", "--json").json()["tensors"]
     assert (row["name"], row["bytes"], row["unpadded_bytes"]) == ("fusion.9", 536_870_912, 8_388_608)
 
 
@@ -154,7 +146,7 @@ def test_a_listing_keeps_its_source_lines_and_says_what_does_not_fit(tmp_path):
         ]
     (tmp_path / "log").write_text("".join(f"E0102 10:11:12.13 44 client.cc:9]   {line}\n" for line in lines))
     outcome = command.run("top", tmp_path / "log", "--json")
-    first, second = outcome.json()
+    first, second = outcome.json()["tensors"]
     assert (first["bytes"], first["op_name"], first["source"][0]["line"]) == (1 << 30, "jit(f)/dot", 7)
     assert second["name"] != first["name"] and "(2.00M)" in outcome.err and "left out 1 " in outcome.err
 

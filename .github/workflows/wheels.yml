@@ -31,7 +31,8 @@ jobs:
       - uses: PyO3/maturin-action@v1
         with:
           target: ${{ matrix.platform.target }}
-          manylinux: auto
+          # The training needs NumPy, which has no wheels for older images.
+          manylinux: "2_28"
           rustup-components: llvm-tools
           # As .ci/wheel does. Each runner builds for itself, so it can run the training.
           args: --release --locked --pgo --out dist --interpreter ${{ runner.os == 'Linux' && format('python{0}', matrix.python) || 'python' }}

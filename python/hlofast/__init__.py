@@ -21,27 +21,30 @@ from hlofast._errors import CutShortWarning, ParseError, UnknownSyntaxWarning
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from hlofast import analysis, compat, edit, printing, profile, report, sharding, stablehlo, symbolic
-    from hlofast._values import Diagnostic, Frame, Layout, Metadata
+    from hlofast._values import Diagnostic, Metadata
+    from hlofast.answers.form.answer import Answer
     from hlofast.bulk import load_many, map
     from hlofast.dumps import DumpFolder
     from hlofast.io import load
     from hlofast.opening.jax_objects import from_jax
     from hlofast.printing import PrintOptions
     from hlofast.profile import load_profile
+    from hlofast.runs import Compilation, Run, open
 
 __all__ = [
+    "Answer",
+    "Compilation",
     "Computation",
     "CutShortWarning",
     "Diagnostic",
     "DumpFolder",
-    "Frame",
     "Instruction",
-    "Layout",
     "Metadata",
     "Module",
     "ParseError",
     "PrintOptions",
     "ReplicaGroups",
+    "Run",
     "Shape",
     "UnknownSyntaxWarning",
     "__version__",
@@ -55,6 +58,7 @@ __all__ = [
     "load_many",
     "load_profile",
     "map",
+    "open",
     "parse",
     "parse_all",
     "parse_fragment",
@@ -69,17 +73,19 @@ __all__ = [
 ]
 
 _HOMES = {
+    "Answer": "answers.form.answer",
+    "Compilation": "runs",
     "Diagnostic": "_values",
     "DumpFolder": "dumps",
-    "Frame": "_values",
-    "Layout": "_values",
     "Metadata": "_values",
     "PrintOptions": "printing",
+    "Run": "runs",
     "from_jax": "opening.jax_objects",
     "load": "io",
     "load_many": "bulk",
     "load_profile": "profile",
     "map": "bulk",
+    "open": "runs",
 }
 
 

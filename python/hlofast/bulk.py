@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import BrokenExecutor, Executor, Future
@@ -15,11 +14,12 @@ from typing import Any, Literal, TypeVar, overload
 
 from hlofast._core import Module
 from hlofast._errors import ParseError
+from hlofast._model.notes import Note, add_note, collecting_notes
 from hlofast._system import pools
 from hlofast.dumps import DumpFolder
 from hlofast.io import load
 
-__all__ = ["Failure", "SkippedFileWarning", "load_many", "map"]
+__all__ = ["Failure", "load_many", "map"]
 
 # More threads than this cannot be started everywhere, and would gain nothing.
 _MAX_WORKERS = 256
@@ -88,7 +88,7 @@ def map(  # type: ignore[misc]
     if processes and executor:
         raise ValueError("give either processes=True or an executor")
     files = DumpFolder(paths) if isinstance(paths, str | os.PathLike) else paths
-    count = min(workers or _cores(), _MAX_WORKERS)
+    count = min(workers or pools.core_count(), _MAX_WORKERS)
     pool = nullcontext(executor) if executor else (pools.processes if processes else pools.threads)(count)
     bar = (
         _progress_bar(files) if (sys.stderr.isatty() if progress is None else progress) else nullcontext(None)
@@ -105,17 +105,16 @@ def _itself(module: Module) -> Module:
     return module
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
 @dataclass(frozen=True)
 class _Task:
     function: Callable[[Module], Any]
     strict: bool
 
-    def __call__(self, path: str) -> Any:
-        return self.function(load(path, self.strict))
+    def __call__(self, path: str) -> tuple[Any, list[Note]]:
+        """The notes from reading go back to the caller's thread, with the result."""
+        with collecting_notes() as notes:
+            module = load(path, self.strict)
+        return self.function(module), notes
 
 
 def _results(
@@ -145,7 +144,7 @@ def _results(
 
 def _outcome(path: str, future: Future[Any], on_error: _OnError) -> list[Any]:
     try:
-        return [future.result()]
+        result, notes = future.result()
     except Exception as error:
         if on_error == "raise" or isinstance(error, BrokenExecutor):
             error.add_note(f"while working on {path}")
@@ -153,8 +152,11 @@ def _outcome(path: str, future: Future[Any], on_error: _OnError) -> list[Any]:
         if on_error == "return":
             # The traceback's frames would keep the file's text alive for as long as the failure.
             return [Failure(path, error.with_traceback(None))]
-        warnings.warn(f"skipped {Failure(path, error)}", SkippedFileWarning, stacklevel=3)
+        add_note(Note("skipped", f"skipped {Failure(path, error)}", is_left_out=True), SkippedFileWarning)
         return []
+    for note in notes:
+        add_note(note)
+    return [result]
 
 
 @contextmanager

@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 
 from hlofast import bulk
 from hlofast._core import Module, _columns
-from hlofast._system import files as _files
-from hlofast._system import paths as _paths
+from hlofast._system import files as _files, paths as _paths, writing
 from hlofast.dumps import DumpFolder, Stage
 
-__all__ = ["SCHEMA_VERSION", "to_arrow", "write_parquet"]
+__all__ = ["to_arrow", "write_parquet"]
 
 # Raised when a column is removed or changes its type or meaning, not when one is added.
-SCHEMA_VERSION = 1
+_SCHEMA_VERSION = 1
 
 _TEXT, _NUMBER, _TEXTS, _NUMBERS = "text", "number", "texts", "numbers"
 _ORIGIN_COLUMNS = {"file": _TEXT, "module": _TEXT, "stage": _TEXT, "step": _NUMBER, "pass_name": _TEXT}
@@ -59,7 +58,7 @@ def _schema(with_origin: bool) -> Any:
     types = {_TEXT: text, _NUMBER: number, _TEXTS: arrow.large_list(text), _NUMBERS: arrow.large_list(number)}
     columns = _ORIGIN_COLUMNS | _COLUMNS if with_origin else _COLUMNS
     fields = [(name, types[kind]) for name, kind in columns.items()]
-    return arrow.schema(fields, {"hlofast.schema_version": str(SCHEMA_VERSION)})
+    return arrow.schema(fields, {"hlofast.schema_version": str(_SCHEMA_VERSION)})
 
 
 def _buffers(module: Module) -> _Buffers:
@@ -104,12 +103,13 @@ def write_parquet(
         raise ValueError("on_error is 'raise' or 'skip' here")
     _check_output(output)
     files = DumpFolder(paths) if isinstance(paths, str | os.PathLike) else list(paths)
+    writing.check_is_no_input(output, [os.fspath(file) for file in files])
     stages = {os.fspath(file): file for file in files if isinstance(file, Stage)}
     with closing(bulk.map(_read, files, **options)) as results:
         return _write(results, output, stages)
 
 
-def _write_modules(modules: Iterable[Module], output: str) -> int:
+def write_modules(modules: Iterable[Module], output: str) -> int:
     """As `write_parquet`, for modules that are not each a file, such as those of a profile."""
     _check_output(output)
     return _write(map(_read, modules), output, {})
@@ -131,7 +131,7 @@ def _write(results: Iterable[_File], output: str | os.PathLike[str], stages: dic
     repeating += ["dimensions.list.element"]
     rows = 0
     with (
-        _files.replacing(output) as stream,
+        writing.replacing(output) as stream,
         parquet.ParquetWriter(stream, schema, compression="zstd", use_dictionary=repeating) as writer,
     ):
         tables = (_with_origins(run, stages) for run in _runs(results, _CONVERTED_BYTES))

@@ -209,7 +209,7 @@ def test_what_is_reached_in_an_unknown_way_is_said_to_be_left_out(answer):
 @pytest.mark.parametrize("name", ["collectives", "flops"])
 def test_commands_say_what_they_left_out(name, tmp_path):
     (tmp_path / "m.hlo").write_text(UNKNOWN_CALLER)
-    assert "Left out" in command.run(name, tmp_path / "m.hlo").out
+    assert "Incomplete: left out" in command.run(name, tmp_path / "m.hlo").out
 
 
 def test_top_show_and_the_graph_agree_on_the_line_of_a_fusion_that_has_none(tmp_path):

@@ -4,8 +4,7 @@ import re
 import shutil
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import hlofast
 from hlofast import analysis
@@ -72,7 +71,7 @@ def test_a_lost_donation_is_named_with_its_size_on_one_device():
     assert (found.donated_counts, round((before - after) / 2**20, 1)) == ((31, 10), 4.0)
     assert len(found.arguments) == 21 and all(each.name.startswith("state") for each in found.arguments)
     assert found.totals["peak_bytes"] == (None, None)
-    [row] = command.run("diff", case("donate_all"), case("donate_lost"), "--json").json()
+    [row] = command.run("diff", case("donate_all"), case("donate_lost"), "--json").json()["changes"]
     assert row["detail"].count(":") == 31 + 10 and "..." not in row["detail"]
 
 
@@ -89,7 +88,7 @@ def test_a_change_of_type_comes_first_with_its_line():
 
 def test_elided_constants_are_said_to_be_uncompared():
     outcome = command.run("diff", case("elided_const_a"), case("elided_const_b"))
-    assert outcome.code == 0 and outcome.out.startswith("1 constant could not be compared")
+    assert outcome.code == 2 and outcome.out.startswith("Incomplete: 1 constant could not be compared")
 
 
 def test_lines_that_an_edit_has_shifted_show_no_change():
@@ -212,9 +211,9 @@ def test_ls_says_what_made_a_function_compile_again(tmp_path):
     assert [str(each).partition(" at ")[0] for each in found] == expected
     assert len({each.first for each in found}) == 1
     assert all(line in command.run("ls", tmp_path).out for line in expected)
-    assert sum(bool(row["recompile_of"]) for row in command.run("ls", tmp_path, "--json").json()) == 2 * len(
-        found
-    )
+    assert sum(
+        bool(row["recompile_of"]) for row in command.run("ls", tmp_path, "--json").json()["stages"]
+    ) == 2 * len(found)
 
 
 def test_functions_that_only_share_a_name_are_no_recompile(tmp_path):

@@ -1,8 +1,7 @@
 """FLOPs agree with XLA's cost analysis, and split by scope and source line without loss."""
 
 import pytest
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, settings, strategies as st
 
 import hlofast
 from hlofast import analysis

@@ -122,8 +122,9 @@ def test_the_command_is_a_check(tmp_path):
     assert outcome.code == 1 and "donate_argnums" in outcome.out and "1.5 MiB" in outcome.out
     assert command.run("lint", path, "--ignore", "not-donated", "--ignore", "exposed-collective").code == 0
     assert command.run("lint", path, "--select", "not-donated", "--min-bytes", "2MiB").code == 0
-    assert [row["code"] for row in command.run("lint", path, "--select", "not-donated", "--json").json()] == [
-        "not-donated"
-    ]
+    assert [
+        row["code"]
+        for row in command.run("lint", path, "--select", "not-donated", "--json").json()["findings"]
+    ] == ["not-donated"]
     outcome = command.run("lint", path, "--select", "donated")
     assert outcome.code == 2 and "not-donated, copy" in outcome.err

@@ -10,8 +10,7 @@ import shutil
 import statistics
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import hlofast
 from hlofast import analysis
@@ -125,7 +124,8 @@ def test_the_first_screen_of_a_failed_compile_shows_its_three_buffers():
 
 
 @pytest.mark.parametrize(
-    ("budget", "code"), [("16GiB", 1), ("25.3GiB", 0), ("27GB", 1), ("27108492800", 0), ("16G?", 2)]
+    ("budget", "code"),
+    [("16GiB", 1), ("25.3GiB", 0), ("27GB", 1), ("27115673087", 1), ("27115673088", 0), ("16G?", 2)],
 )
 def test_a_budget_sets_the_exit_code(budget, code):
     assert command.run("memory", corpus.optimised("tpu_oom"), "--budget", budget).code == code

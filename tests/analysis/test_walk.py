@@ -4,8 +4,7 @@ import operator
 import re
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import hlofast
 from hlofast import analysis
@@ -65,7 +64,7 @@ def test_an_inferred_count_is_what_running_the_loop_gives(start, end, step, dire
         sides=sides,
         advance=advance,
     )
-    assert analysis.trip_count(module.entry.root) == expected
+    assert analysis.loops(module)[module.entry.root] == expected
 
 
 @pytest.mark.parametrize(
@@ -85,7 +84,7 @@ def test_an_inferred_count_is_what_running_the_loop_gives(start, end, step, dire
     ],
 )
 def test_the_basis_says_where_a_count_comes_from(changes, expected):
-    assert analysis.trip_count(loop(**changes).entry.root) == expected
+    assert list(analysis.loops(loop(**changes)).values()) == [expected]
 
 
 @pytest.mark.parametrize("name", ["transformer", "mixed"])

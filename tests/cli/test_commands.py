@@ -4,7 +4,7 @@ import collections
 
 import pytest
 
-from hlofast.cli._units import byte_size, flop_count
+from hlofast._model.units import byte_size, flop_count
 from support import corpus, jax_dumps, needs
 from support.command import run
 
@@ -45,7 +45,7 @@ def test_collectives():
     rows = run("collectives", path, "--json").json()["collectives"]
     gathered = [row["total_bytes"] for row in rows if row["kind"] == "all-gather"]
     assert (len(gathered), sum(gathered)) == (expected["count"], expected["total_bytes"])
-    assert run("collectives", path).out.startswith(f"{len(rows)} collectives with ")
+    assert run("collectives", path).out.startswith(f"In {len(rows)} collectives, each device sends ")
     assert run("collectives", UNOPTIMISED).out.startswith("No collectives")
 
 
@@ -58,7 +58,9 @@ def test_the_collectives_of_llama_405b():
         2426698367128,
     )
     out = run("collectives", path).out
-    assert out.startswith("66 collectives with 33.5 GiB of results per device, 2.2 TiB over all executions.")
+    assert out.startswith(
+        f"In 66 collectives, each device sends {byte_size(facts['total_wire_bytes'])} per run."
+    )
     assert "2 loops each run 126 times (inferred)." in out
 
 
@@ -70,12 +72,12 @@ def test_a_loop_of_unknown_length_shows_in_every_total(tmp_path):
         .replace("s32[] constant(1)", "s32[] constant(0)")
     )
     assert "2 loops of unknown length" in run("flops", path).out
-    assert " + ? over all executions" in run("collectives", path).out
+    assert "each device sends at least " in run("collectives", path).out
     assert run("collectives", path, "--json").json()["total_bytes"] is None
 
 
 def test_top():
-    first = run("top", UNOPTIMISED, "--json", "-n", "1").json()
+    first = run("top", UNOPTIMISED, "--json", "-n", "1").json()["tensors"]
     assert [row["bytes"] for row in first] == [4 * 128 * 512 * 4]
     out = run("top", UNOPTIMISED).out
     assert out.splitlines()[1].split()[:2] == ["1.0", "MiB"]
@@ -106,18 +108,22 @@ def test_diff_exits_like_diff():
     assert run("diff", UNOPTIMISED, OPTIMISED).code == 1
     assert run("diff", OPTIMISED, OPTIMISED) == (0, "", "")
     added = [
-        row for row in run("diff", UNOPTIMISED, OPTIMISED, "--json").json() if row["detail"] == "all-gather"
+        row
+        for row in run("diff", UNOPTIMISED, OPTIMISED, "--json").json()["changes"]
+        if row["detail"] == "all-gather"
     ]
     assert [(row["what"], row["count"], row["pairs"][0][0]) for row in added] == [("added", 2, None)]
 
 
 def test_ls_and_history():
     folder = jax_dumps.pass_dumps()
-    stages = run("ls", folder, "-m", "transformer", "--json").json()
+    stages = run("ls", folder, "-m", "transformer", "--json").json()["stages"]
     assert (stages[0]["name"], stages[1]["step"]) == ("before_optimizations", 0)
     assert "after spmd-partitioning" in run("ls", folder).out
 
-    events = run("history", folder, "mlp/dot_general", "-m", "transformer", "--stage", "0", "--json").json()
+    events = run("history", folder, "mlp/dot_general", "-m", "transformer", "--stage", "0", "--json").json()[
+        "events"
+    ]
     assert events[0]["kind"] == "present"
     assert (
         "spmd-partitioning"

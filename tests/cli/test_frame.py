@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from hlofast.cli._commands import COMMANDS
 from support import jax_dumps, needs
 from support.command import CHILD, run, run_child
 
 EXAMPLE = needs.ROOT / "examples/train_step.hlo"
+COMMANDS = sorted(path.stem for path in needs.ROOT.glob("python/hlofast/cli/_commands/[a-z]*.py"))
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -34,7 +34,7 @@ def test_every_command_is_listed_and_has_an_example(name):
         (["top", EXAMPLE.parent, "--stage", "absent"], "no stage 'absent'"),
         (["flops", needs.ROOT / "pyproject.toml"], "pyproject.toml: was parsing 1:1"),
         (["flops", EXAMPLE, "--depth", "0"], "at least 1"),
-        (["ls", EXAMPLE], "Not a directory"),
+        (["history", EXAMPLE, "x"], "has no stages"),
         (["ls", needs.ROOT / "docs"], "holds no HLO dumps"),
         (["ls", EXAMPLE.parent, "-m", "absent"], "no module 'absent'"),
         (["history", EXAMPLE.parent, "absent"], "no instruction"),
@@ -92,10 +92,9 @@ def test_text_from_a_dump_cannot_drive_the_terminal(tmp_path):
         assert (out + err).replace("\n", "").isprintable()
 
 
-def test_unknown_syntax_is_a_plain_warning(tmp_path):
+def test_unknown_syntax_gets_a_note(tmp_path):
     path = tmp_path / "m.hlo"
     path.write_text("e { p = f32[] levitate() }")
     code, out, err = run_child("stats", path)
-    assert (code, "levitate" in out) == (0, True)
-    assert err.startswith("hlofast: warning: ")
-    assert ".py:" not in err
+    assert (code, err) == (0, "")
+    assert "Note: m.hlo: kept syntax that this version does not know" in out

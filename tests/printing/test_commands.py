@@ -90,7 +90,7 @@ def test_check_reports_each_fault_with_its_line(saved):
     assert f"{files[1]}:4:12: n: " in out
     assert f"{files[2]}:4:26: instruction does not exist: q" in out
     assert out.endswith("2 faults in 3 files.\n")
-    assert [(row["line"], row["instruction"]) for row in run("check", "--json", *files).json()] == [
+    assert [(row["line"], row["instruction"]) for row in run("check", "--json", *files).json()["faults"]] == [
         (4, "n"),
         (4, None),
     ]

@@ -6,8 +6,7 @@ from html.parser import HTMLParser
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import hlofast
 from hlofast.printing import highlight, to_dot, to_html, to_svg

@@ -123,7 +123,7 @@ def test_other_commands_take_a_profile_or_its_folder(file, command):
     path = file(modules({3: hlofast.parse(profiles.STEP), 5: hlofast.parse(RENAMED)}))
     by_name, by_number = run(command, path, "-m", "step"), run(command, path.parent, "-m", "3")
     assert (by_name.code, by_name.out) == (0, by_number.out) and "renamed" not in by_name.out
-    assert "0 of its modules match" in run(command, path, "-m", "4").err
+    assert "has no module '4'" in run(command, path, "-m", "4").err
 
 
 def test_memory_has_the_buffer_assignment_that_a_profile_holds():
@@ -133,7 +133,7 @@ def test_memory_has_the_buffer_assignment_that_a_profile_holds():
 
 def test_the_commands_for_folders_take_the_modules_of_a_profile(file, tmp_path):
     path = file(modules({3: hlofast.parse(profiles.STEP), 5: hlofast.parse(RENAMED)}))
-    listed = run("ls", path, "--json").json()
+    listed = run("ls", path, "--json").json()["stages"]
     assert [(each["program_id"], each["module_name"]) for each in listed] == [(3, "step"), (5, "renamed")]
     for words, names in (([], {"step", "renamed"}), (["-m", "5"], {"renamed"})):
         assert run("table", path, "-o", tmp_path / "all.parquet", *words).code == 0

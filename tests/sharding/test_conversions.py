@@ -1,8 +1,7 @@
 """Conversions between tilings, meshes, JAX's specs and Shardy's strings keep the placement."""
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 import hlofast
 from hlofast import sharding

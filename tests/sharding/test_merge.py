@@ -5,8 +5,7 @@ import json
 import math
 
 import pytest
-from hypothesis import assume, given, settings
-from hypothesis import strategies as st
+from hypothesis import assume, given, settings, strategies as st
 
 from hlofast import sharding
 from hlofast.sharding import Mesh, Named, ShardingError, merge_if_compatible, parse, tiled, why_not_merge

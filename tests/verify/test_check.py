@@ -173,7 +173,7 @@ def test_the_command_shows_each_fault_with_its_code_and_a_caret(tmp_path):
         "2 faults in 1 file.",
         "",
     ]
-    first, second = command.run("check", path, "--json").json()
+    first, second = command.run("check", path, "--json").json()["faults"]
     assert (first["instruction"], first["code"]) == (None, "syntax")
     assert (second["file"], second["line"], second["column"], second["instruction"]) == (
         str(path),
@@ -188,6 +188,6 @@ def test_a_flag_refuses_mixed_precision(tmp_path, suffix):
     module, path = hlofast.load(corpus.case("verify/sound_narrow_result.hlo")), tmp_path / f"m{suffix}"
     path.write_bytes(module.to_proto() if suffix.endswith(".pb") else module.text.encode())
     assert command.run("check", path).code == 0
-    assert [each["code"] for each in command.run("check", path, "--no-mixed-precision", "--json").json()] == [
-        "mixed-precision"
-    ]
+    assert [
+        each["code"] for each in command.run("check", path, "--no-mixed-precision", "--json").json()["faults"]
+    ] == ["mixed-precision"]

@@ -6,10 +6,12 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-from hlofast._core import MlirBlock as Block
-from hlofast._core import MlirElements as Elements
-from hlofast._core import MlirOperation as Operation
-from hlofast._core import MlirRegion as Region
+from hlofast._core import (
+    MlirBlock as Block,
+    MlirElements as Elements,
+    MlirOperation as Operation,
+    MlirRegion as Region,
+)
 
 #: The pattern of a quoted string.
 STRING = r'"(?:[^"\\]|\\.)*+"'

@@ -20,3 +20,11 @@ def find_named(module: Module, name: str) -> Instruction | Computation:
         raise ValueError(f"{len(found)} instructions are named {name}; choose one: {choices}{more}")
     # The last look-up fails, with the nearest name as a suggestion.
     return found[0] if found else module.computations.get(name) or module.instructions[name]
+
+
+def named(module: Module, name: str) -> Instruction | Computation:
+    """As `find_named`, where a name that is absent is a mistake in the question."""
+    try:
+        return find_named(module, name)
+    except KeyError as error:
+        raise ValueError(error.args[0]) from None

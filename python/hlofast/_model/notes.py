@@ -10,9 +10,11 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import NamedTuple
 
-from hlofast._errors import UnknownSyntaxWarning
+from hlofast._errors import CutShortWarning, UnknownSyntaxWarning
 
 _PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+# These are kept with a module and told again later, so their codes must say how to warn.
+_CATEGORIES = {"cut-short": CutShortWarning, "unknown-syntax": UnknownSyntaxWarning}
 
 
 class Note(NamedTuple):
@@ -52,8 +54,8 @@ def add_note(note: Note, category: type[Warning] = UserWarning) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
-    warnings.warn(note.message, category, stacklevel=level)
+    warnings.warn(note.message, _CATEGORIES.get(note.code, category), stacklevel=level)
 
 
 def note_unknown_syntax(message: str) -> None:
-    add_note(Note("unknown-syntax", message), UnknownSyntaxWarning)
+    add_note(Note("unknown-syntax", message))

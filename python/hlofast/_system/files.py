@@ -1,62 +1,35 @@
-"""Reads and writes whole files: local or remote, plain or compressed."""
+"""Reads whole files and lists folders: local, remote or in an archive, plain or compressed.
+
+A file in an archive has the path that it would have if the archive were a folder: `dump.zip/host0/m.txt`.
+"""
 
 from __future__ import annotations
 
+import errno
+import io
 import os
+import re
 import sys
 from contextlib import contextmanager
+from functools import lru_cache
 
 from hlofast._errors import ParseError
-from hlofast._system.paths import is_url, joined, shown, split_compression
+from hlofast._system import compression
+from hlofast._system.paths import is_url, joined, shown, split_chain
 
 # Importing typing would take longer than the rest of `import hlofast`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterator
-    from io import BufferedIOBase
-    from pathlib import Path
     from types import ModuleType
-    from typing import IO
+    from typing import IO, Any
+
+    from hlofast._system.archives import Archive
 
 MAX_BYTES = (1 << 31) - 1
 _CHUNK = 1 << 24
-# The first bytes of each kind of archive, and the library that opens it.
-_ARCHIVES = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma"}
-_MAX_LINKS = 40
-
-
-def is_folder(path: str) -> bool:
-    if not is_url(path):
-        return os.path.isdir(path)
-    filesystem, inner = optional_import("fsspec", "remote").url_to_fs(path)
-    return bool(filesystem.isdir(inner))
-
-
-def list_files(folder: str, depth: int | None) -> dict[str, Path | str]:
-    """Each file's path under the folder, and the path or URL to read it from. Depth 1 has no subfolders."""
-    if is_url(folder):
-        filesystem, root = optional_import("fsspec", "remote").url_to_fs(folder)
-        if root.strip("/") and filesystem.info(root)["type"] != "directory":
-            raise NotADirectoryError(f"{folder} is not a folder")
-        names = [name[len(root) :].lstrip("/") for name in filesystem.find(root, depth)]
-        return {name: joined(folder, name) for name in names}
-    from pathlib import Path
-
-    files: dict[str, Path | str] = {}
-    pending = [""]
-    while pending:
-        under = pending.pop()
-        with os.scandir(os.path.join(folder, under) if under else folder) as entries:
-            for entry in entries:
-                if entry.is_file():
-                    files[under + entry.name] = Path(entry.path)
-                elif (
-                    entry.is_dir(follow_symlinks=False)
-                    and (depth is None or under.count("/") + 1 < depth)
-                    and os.access(entry, os.R_OK)
-                ):
-                    pending.append(f"{under}{entry.name}/")
-    return files
+# A URL costs a request for each question, so there only a name marks an archive.
+_REMOTE_ARCHIVE = r"(?i)(.*?[^/]\.(?:zip|tgz|tbz2|txz|tzst|tar(?:\.\w+)?))(?:/(.*))?"
 
 
 def optional_import(name: str, extra: str) -> ModuleType:
@@ -69,64 +42,216 @@ def optional_import(name: str, extra: str) -> ModuleType:
         raise ModuleNotFoundError(f"this needs {error.name}: pip install 'hlofast[{extra}]'") from error
 
 
-@contextmanager
-def _open(path: str) -> Iterator[IO[bytes]]:
-    if not is_url(path):
-        with open(path, "rb") as stream:
-            yield stream
-        return
-    # Not fsspec.open, which takes the brackets and stars in a file's name for a pattern. An archive stays
-    # open only for as long as its filesystem is held.
-    filesystem, inner = optional_import("fsspec", "remote").url_to_fs(path)
+def _filesystem(url: str) -> tuple[Any, str]:
+    # Not fsspec.open, which takes the brackets and stars in a file's name for a pattern.
+    filesystem, inner = optional_import("fsspec", "remote").url_to_fs(url)
+    return filesystem, inner
+
+
+def is_archive(start: bytes) -> bool:
+    """Whether a file that starts so, once decompressed, is a zip or a tar."""
+    is_tar = start[257:262] == b"ustar" and start[100:257].count(0) > 50
+    return is_tar or start.startswith(b"PK\x03\x04")
+
+
+def local_file(path: str) -> str | None:
+    """The file of this machine that holds what a path or URL names: itself, or an archive."""
+    if path == "-":
+        path = "/dev/stdin"
+    elif is_url(path):
+        # The last part of a chain holds the others, and may be a plain path.
+        protocol, _, path = path.rpartition("::")[2].rpartition("://")
+        if protocol not in ("", "file", "local"):
+            return None
+    while not os.path.exists(path) and path != os.path.dirname(path):
+        path = os.path.dirname(path)
+    return path if os.path.isfile(path) else None
+
+
+def _in_archive(path: str) -> tuple[Archive, str] | None:
+    """The archive that a path names or leads through, and the rest of the path."""
+    if is_url(path):
+        own, chain = split_chain(path)
+        if not (found := re.fullmatch(_REMOTE_ARCHIVE, own)):
+            return None
+        holder, rest = found[1] + chain, found[2] or ""
+        filesystem, inner = _filesystem(holder)
+        if not filesystem.isfile(inner):
+            return None
+        version = filesystem.ukey(inner)
+    else:
+        holder = local_file(path) or ""
+        if not holder:
+            return None
+        status = os.stat(holder)
+        rest, version = (
+            path[len(holder) :],
+            (status.st_dev, status.st_ino, status.st_mtime_ns, status.st_size),
+        )
+    archive = _archive(holder, version, os.getpid())
+    return (archive, rest.replace(os.sep, "/").strip("/")) if archive else None
+
+
+@lru_cache(maxsize=8)
+def _archive(path: str, version: object, process: int) -> Archive | None:
+    """A changed file is opened again, and so is one whose position a forked child would share."""
+    stream = _open_plain(path)
     try:
-        remote = filesystem.open(inner, "rb")
+        if not is_archive(_start(stream, path, 512)):
+            stream.close()
+            return None
+    except ParseError:
+        stream.close()
+        return None
+    from hlofast._system.archives import Archive
+
+    stream.seek(0)
+    return Archive(stream, shown(path))
+
+
+def is_folder(path: str) -> bool:
+    if path == "-":
+        return False
+    if inside := _in_archive(path):
+        archive, rest = inside
+        return not rest or any(name.startswith(f"{rest}/") for name in archive.sizes)
+    if not is_url(path):
+        return os.path.isdir(path)
+    filesystem, inner = _filesystem(path)
+    return bool(filesystem.isdir(inner))
+
+
+class Listing:
+    """The files under a folder, by their names within it. Depth 1 has no subfolders.
+
+    `failures` has the cause for each link or subfolder that could not be followed.
+    """
+
+    def __init__(self, folder: str, depth: int | None) -> None:
+        self.folder = folder
+        self.failures: dict[str, str] = {}
+        # A local file's size is asked for only when it is needed.
+        self._sizes: dict[str, int | None] = {}
+        if inside := _in_archive(folder):
+            archive, rest = inside
+            under = f"{rest}/" if rest else ""
+            for name, size in archive.sizes.items():
+                if name.startswith(under) and (depth is None or name.count("/") - under.count("/") < depth):
+                    self._sizes[name.removeprefix(under)] = size
+        elif is_url(folder):
+            filesystem, root = _filesystem(folder)
+            if root.strip("/") and filesystem.info(root)["type"] != "directory":
+                raise NotADirectoryError(f"{folder} is not a folder")
+            for name, about in filesystem.find(root, depth, detail=True).items():
+                self._sizes[name[len(root) :].lstrip("/")] = about.get("size") or 0
+        else:
+            self._scan(depth)
+
+    def _scan(self, depth: int | None) -> None:
+        """Breadth first, so that a folder with links to it is listed once, under its shortest name."""
+        pending, seen = [""], {os.path.realpath(self.folder)}
+        for under in pending:
+            try:
+                with os.scandir(os.path.join(self.folder, under) if under else self.folder) as found:
+                    entries = list(found)
+            except OSError as error:
+                if not under:
+                    raise
+                self.failures[under] = error.strerror or ""
+                continue
+            for entry in entries:
+                try:
+                    if entry.is_file():
+                        self._sizes[under + entry.name] = None
+                    elif not entry.is_dir():
+                        entry.stat()
+                    elif (depth is None or under.count("/") + 1 < depth) and not entry.name.startswith("."):
+                        real = os.path.realpath(entry)
+                        # A link to a folder above this one would bring in the whole of that.
+                        if real not in seen and not os.path.realpath(self.folder).startswith(real + os.sep):
+                            seen.add(real)
+                            pending.append(f"{under}{entry.name}/")
+                except OSError as error:
+                    self.failures[under + entry.name] = error.strerror or ""
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._sizes)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._sizes
+
+    def path(self, name: str) -> str:
+        return joined(self.folder, name)
+
+    def size(self, name: str) -> int:
+        known = self._sizes[name]
+        return os.path.getsize(self.path(name)) if known is None else known
+
+
+def _open_plain(path: str) -> IO[bytes]:
+    if not is_url(path):
+        return open(path, "rb")
+    filesystem, inner = _filesystem(path)
+    try:
+        stream: Any = filesystem.open(inner, "rb")
     except KeyError:
         raise FileNotFoundError(path) from None
-    with remote:
-        yield remote
+    # One of fsspec's archives stays open only for as long as its filesystem is held.
+    stream.held_filesystem = filesystem
+    return stream  # type: ignore[no-any-return]
+
+
+@contextmanager
+def _open(path: str) -> Iterator[IO[bytes]]:
+    if path == "-":
+        if sys.stdin is None:
+            raise OSError("standard input is closed")
+        yield sys.stdin.buffer
+        return
+    inside = _in_archive(path) if is_url(path) or not os.path.exists(path) else None
+    if inside and inside[1]:
+        archive, name = inside
+        if name not in archive.sizes:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
+        _check_size(archive.sizes[name], path)
+        yield archive.open(name)
+    else:
+        with _open_plain(path) as stream:
+            yield stream
 
 
 def read(path: str) -> bytes:
     """The decompressed contents of a file, of a URL, or of standard input for `-`."""
-    if path == "-":
-        if sys.stdin is None:
-            raise OSError("standard input is closed")
-        return _decompressed(_read_stream(sys.stdin.buffer, path), path)
     with _open(path) as stream:
-        if is_url(path) or not os.path.isfile(path):
-            return _decompressed(_read_stream(stream, path), path)
-        _check_size(os.path.getsize(path), path)
-        return _decompressed(stream.read(), path)
+        if path != "-" and os.path.isfile(path):
+            _check_size(os.fstat(stream.fileno()).st_size, path)
+            data = stream.read()
+        else:
+            data = _read_stream(stream, path)
+    if not (suffix := compression.suffix_of(data)):
+        return data
+    with compression.decompressing(io.BytesIO(data), suffix, shown(path)) as plain:
+        return _read_stream(plain, path)
 
 
 def read_start(path: str, length: int) -> bytes:
     """The first bytes that `read` would give."""
     with _open(path) as stream:
-        return _decompressed(stream.read(max(length, 1 << 12)), path, length)[:length]
+        return _start(stream, path, length)
 
 
-def _decompressed(data: bytes, path: str, length: int | None = None) -> bytes:
-    library = next((name for start, name in _ARCHIVES.items() if data.startswith(start)), None)
-    if library is None:
-        return data
-    import importlib
-    import io
-    import lzma
-    import zlib
-
-    try:
-        with importlib.import_module(library).open(io.BytesIO(data)) as stream:
-            return _read_stream(stream, path) if length is None else bytes(stream.read(length))
-    except (OSError, lzma.LZMAError, zlib.error, EOFError) as error:
-        suffix = ".gz" if library == "gzip" else ".xz"
-        raise ParseError(f"damaged {suffix} archive: {error}", path=shown(path)) from None
+def _start(stream: IO[bytes], path: str, length: int) -> bytes:
+    start = stream.read(length)
+    if not (suffix := compression.suffix_of(start)):
+        return start
+    stream.seek(0)
+    with compression.decompressing(stream, suffix, shown(path)) as plain:
+        return plain.read(length)
 
 
-def _read_stream(stream: IO[bytes] | BufferedIOBase, path: str) -> bytes:
+def _read_stream(stream: IO[bytes], path: str) -> bytes:
     """Everything in a stream of unknown length, stopping as soon as it passes the limit."""
-    from io import BytesIO
-
-    data = BytesIO()
+    data = io.BytesIO()
     while chunk := stream.read(_CHUNK):
         _check_size(data.tell() + len(chunk), path)
         data.write(chunk)
@@ -136,55 +261,3 @@ def _read_stream(stream: IO[bytes] | BufferedIOBase, path: str) -> bytes:
 def _check_size(size: int, path: str) -> None:
     if size > MAX_BYTES:
         raise ParseError(f"the input is larger than the limit of {MAX_BYTES:,} bytes", path=shown(path))
-
-
-def _descriptor(path: str) -> int | None:
-    """The open file of this process that a path such as /dev/stdout leads to."""
-    own = {os.path.realpath(folder) for folder in ("/dev/fd", "/proc/self/fd", "/proc/thread-self/fd")}
-    for _ in range(_MAX_LINKS):
-        folder, name = os.path.split(path)
-        if name.isdecimal() and os.path.realpath(folder) in own and os.path.lexists(path):
-            return int(name)
-        if not os.path.islink(path):
-            break
-        path = os.path.join(folder, os.readlink(path))
-    return None
-
-
-@contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
-    """A stream whose bytes become `path` all at once, and only if the block ends without an error."""
-    descriptor = _descriptor(os.fspath(path))
-    if descriptor is not None or (os.path.exists(path) and not os.path.isfile(path)):
-        # A pipe or a device must be written to and not replaced. So must a stream that the shell has opened,
-        # perhaps to append to a file.
-        with open(path if descriptor is None else os.dup(descriptor), "wb") as stream:
-            yield stream
-        return
-    target = os.path.realpath(path)
-    draft = os.path.join(os.path.dirname(target), f".hlofast-{os.urandom(8).hex()}.tmp")
-    try:
-        with open(draft, "xb") as stream:
-            if os.path.exists(target):
-                os.chmod(draft, os.stat(target).st_mode)
-            yield stream
-        os.replace(draft, target)
-    except OSError as error:
-        if error.filename == draft:
-            error.filename = os.fspath(path)
-        raise
-    finally:
-        if os.path.exists(draft):
-            os.unlink(draft)
-
-
-def write(path: str | os.PathLike[str], data: bytes) -> None:
-    """Writes a local file all at once or not at all, compressed if its name ends in .gz or .xz."""
-    compression = split_compression(os.fspath(path))[1]
-    if compression:
-        import gzip
-        import lzma
-
-        data = gzip.compress(data, mtime=0) if compression == ".gz" else lzma.compress(data)
-    with replacing(path) as stream:
-        stream.write(data)

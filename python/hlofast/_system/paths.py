@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 
-COMPRESSIONS = (".gz", ".xz")
-
 
 def is_url(path: str) -> bool:
     return "://" in path
@@ -31,9 +29,12 @@ def file_name(path: str) -> str:
     return os.path.basename(split_chain(path)[0])
 
 
-def split_compression(path: str) -> tuple[str, str]:
-    """A path without its .gz or .xz, and that suffix."""
-    return (path[:-3], path[-3:].lower()) if path.lower().endswith(COMPRESSIONS) else (path, "")
+def parent(path: str) -> str:
+    own, holder = split_chain(path)
+    if is_url(own):
+        protocol, _, inner = own.partition("://")
+        return f"{protocol}://{inner.rpartition('/')[0]}{holder}"
+    return os.path.dirname(own) or "."
 
 
 def shown(path: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -19,6 +20,10 @@ _T = TypeVar("_T")
 _BRIEF_CPU_SECONDS = 0.0003
 _BRIEF_SECONDS = 0.001
 _BRIEF_STREAK = 32
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 class _DaemonThreads(Executor):

@@ -135,7 +135,10 @@ def collectives(
     if mesh is not None:
         chosen, declared = _spelled(mesh), []
     elif earlier is not None:
-        chosen, declared = None, [*_core._users_meshes(earlier), *_declared_meshes(earlier)]
+        chosen, declared = (
+            None,
+            [*_declared_meshes(module), *_core._users_meshes(earlier), *_declared_meshes(earlier)],
+        )
     else:
         chosen, declared = None, _declared_meshes(module)
     found, left_out = _core._collectives(module, chosen, declared), _core._uncounted_communication(module)

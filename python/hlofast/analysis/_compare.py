@@ -42,12 +42,15 @@ class Share(NamedTuple):
 class _Side:
     """The figures of one module. One that cannot be had is None, and the others still stand."""
 
-    def __init__(self, module: Module, label: str) -> None:
+    def __init__(self, module: Module, earlier: Module, label: str) -> None:
         self.module, self.label = module, label
         self.memory: Memory | None = None
         self.costs: dict[str, Total | None] = dict.fromkeys(get_args(Measure))
         with collecting_notes() as self.notes:
-            self.collectives, self.host_transfers = collectives(module), host_transfers(module)
+            self.collectives, self.host_transfers = (
+                collectives(module, earlier=earlier),
+                host_transfers(module),
+            )
             for measure in get_args(Measure):
                 with _noting_failure():
                     self.costs[measure] = total_cost(module, measure)
@@ -111,7 +114,7 @@ class Comparison:
 
     @cached_property
     def _sides(self) -> tuple[_Side, _Side]:
-        sides = _Side(self.before, "before"), _Side(self.after, "after")
+        sides = _Side(self.before, self._programs[0], "before"), _Side(self.after, self._programs[1], "after")
         first, second = (side.memory for side in sides)
         if first and second and first.exact != second.exact:
             # An estimate's own error would otherwise look like a change.

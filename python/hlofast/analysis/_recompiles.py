@@ -12,8 +12,9 @@ from hlofast._model.provenance import source_line
 from hlofast._system.text import shortened
 from hlofast.analysis._arguments import changed_arguments
 from hlofast.analysis._diff import diff
-from hlofast.dumps import Stage
-from hlofast.io import load
+from hlofast.opening import side_files
+from hlofast.opening.folders import Stage
+from hlofast.opening.reading import load
 
 _SHOWN = 3
 
@@ -29,13 +30,13 @@ class Recompile(NamedTuple):
     elided_constants: int
 
     def __str__(self) -> str:
-        if self.differences:
-            more = f"; and {len(self.differences) - _SHOWN:,} more" * (len(self.differences) > _SHOWN)
-            return "; ".join(self.differences[:_SHOWN]) + more
-        unseen = ", or a constant that it leaves out (see --xla_dump_large_constants)" * bool(
-            self.elided_constants
+        if len(self.differences) > _SHOWN:
+            return "; ".join([*self.differences[:_SHOWN], f"and {len(self.differences) - _SHOWN:,} more"])
+        unseen = ", or a constant that it leaves out (see --xla_dump_large_constants)"
+        return (
+            "; ".join(self.differences)
+            or f"nothing that the dump can show{unseen if self.elided_constants else ''}"
         )
-        return f"nothing that the dump can show{unseen}"
 
 
 def recompiles(stages: Iterable[Stage]) -> list[Recompile]:
@@ -70,8 +71,10 @@ def recompiles(stages: Iterable[Stage]) -> list[Recompile]:
 def _with_constants(stage: Stage) -> Module:
     """Text leaves large constants out, and a proto beside it has them."""
     module = load(stage.path)
-    proto = os.fspath(stage).removesuffix(".txt") + ".hlo.pb"
-    return load(proto) if _core._elided_constants(module) and os.path.isfile(proto) else module
+    if _core._elided_constants(module) and module.id is None:
+        proto = side_files.read_if_there(side_files.path_beside(os.fspath(stage), ".hlo.pb"), None)
+        return module if proto is None else _core.from_proto(proto)
+    return module
 
 
 def _differences(first: Module, again: Module) -> tuple[str, ...]:
@@ -84,5 +87,5 @@ def _differences(first: Module, again: Module) -> tuple[str, ...]:
     for change in diff(first, again):
         users = [user for _, new in change.pairs[:1] if new for user in new.users]
         line = source_line(change.origin.source or (users[0].source if users else ()))
-        found.append(shortened(str(change), 100) + f" at {line}" * bool(line))
+        found.append(shortened(str(change), 100) + (f" at {line}" if line else ""))
     return tuple(found)

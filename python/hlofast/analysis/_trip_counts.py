@@ -18,11 +18,6 @@ class TripCount(NamedTuple):
     basis: Literal["annotated", "inferred", "given", "bounded", "unknown"]
 
 
-def trip_count(loop: Instruction) -> TripCount:
-    """The trip count of a `while`: its `known_trip_count`, or what its counter proves, or unknown."""
-    return TripCount(**_core._trip_count(loop))
-
-
 def loops(module: Module) -> dict[Instruction, TripCount]:
     """The loops that the entry reaches, with their trip counts."""
     return {loop: TripCount(**count) for loop, count in _core._loops(module)}

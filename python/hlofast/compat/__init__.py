@@ -1,8 +1,14 @@
 """Stands in for `jaxlib._hlo` of jaxlib 0.12.1: `from hlofast import compat as _hlo`."""
 
-from hlofast._core import HloComputation, HloInstruction, HloModule, HloSchedule, hlo_module_from_text
-from hlofast._core import HloLayout as Layout
-from hlofast._core import HloShape as Shape
+from hlofast._core import (
+    HloComputation,
+    HloInstruction,
+    HloLayout as Layout,
+    HloModule,
+    HloSchedule,
+    HloShape as Shape,
+    hlo_module_from_text,
+)
 from hlofast.compat._enums import HloOpcode, OpSharding_ShardGroupType, OpSharding_Type, PrimitiveType
 from hlofast.compat._graphs import hlo_module_to_dot_graph
 from hlofast.compat._op_sharding import OpSharding

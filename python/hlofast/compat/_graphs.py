@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from hlofast import _core, printing
-from hlofast._system import files
+from hlofast._system import writing
 from hlofast.compat._options import HloPrintOptions
 
 
@@ -33,6 +33,6 @@ def render_html(module: _core.HloModule, name: str, filename: str) -> None:
         f"<details><summary>Graphviz</summary><pre>{escape(printing.to_dot(computation))}</pre></details>\n"
     )
     try:
-        files.write(f"{filename}.html", page.encode())
+        writing.write(f"{filename}.html", page.encode())
     except OSError as error:
         raise RuntimeError(str(error)) from error

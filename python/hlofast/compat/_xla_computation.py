@@ -6,8 +6,7 @@ import copy
 from collections.abc import Sequence
 from functools import cached_property
 
-from hlofast._core import HloModule
-from hlofast._core import HloShape as Shape
+from hlofast._core import HloModule, HloShape as Shape
 from hlofast.compat._graphs import hlo_module_to_dot_graph
 from hlofast.compat._options import HloPrintOptions
 

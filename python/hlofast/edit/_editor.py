@@ -7,8 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self
 
-from hlofast import _core
-from hlofast import sharding as shardings
+from hlofast import _core, sharding as shardings
 from hlofast._core import Module, Shape
 from hlofast._model.spelling import WORD, string_or_dictionary
 from hlofast.edit import _shardy

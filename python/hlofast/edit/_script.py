@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 from hlofast._core import Instruction, Module, _elided_constants
 from hlofast._model.opcodes import with_trait
+from hlofast._model.units import listed
+from hlofast._system.text import escape_controls
 from hlofast.edit._checks import check_is_module
 from hlofast.edit._faults import EditError
 from hlofast.edit._portable import portable
@@ -70,7 +72,6 @@ if __name__ == "__main__":
     main()
 '''
 _PREFIXES = {"bf": "bfloat", "f": "float", "s": "int", "u": "uint", "c": "complex"}
-_NAMED = 3
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,8 +104,8 @@ def script(module: Module) -> Script:
     text = _TEMPLATE.format(
         hlo="\n".join(lines),
         inputs=_listed((_dtype(leaf.element_type), leaf.dimensions) for leaf in leaves),
-        obstacles=_listed(obstacles),
-        cautions=_listed(cautions),
+        obstacles=_listed(map(escape_controls, obstacles)),
+        cautions=_listed(map(escape_controls, cautions)),
     )
     return Script(text, obstacles, cautions)
 
@@ -123,9 +124,7 @@ def _dtype(element_type: str) -> str:
 
 
 def _some(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    more = f" and {len(distinct) - _NAMED} more" if len(distinct) > _NAMED else ""
-    return ", ".join(distinct[:_NAMED]) + more
+    return listed(list(dict.fromkeys(names)))
 
 
 def _is_odd_input(parameter: Instruction) -> bool:

@@ -6,7 +6,7 @@ import re
 from enum import Enum
 
 from hlofast._errors import ParseError
-from hlofast._system import paths
+from hlofast._system import compression, files, paths
 
 
 class Format(Enum):
@@ -19,20 +19,13 @@ class Format(Enum):
 
 PROFILE_SUFFIX = ".xplane.pb"
 RIEGELI = "a riegeli file, which cannot be read; dump with --xla_dump_hlo_as_text or --xla_dump_hlo_as_proto"
-_UNPACK = "unpack it first"
 _UNREADABLE = {
     b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f": RIEGELI,
-    b"PK\x03\x04": f"a zip archive; {_UNPACK}, or name a path in it as zip://PATH::file://ARCHIVE",
-    b"\x28\xb5\x2f\xfd": f"compressed with zstd; {_UNPACK}",
-    b"BZh9": f"compressed with bzip2; {_UNPACK}",
-    b"\x1f\x8b": f"compressed twice; {_UNPACK}",
-    b"\xfd7zXZ": f"compressed twice; {_UNPACK}",
     b"ML\xefR": "MLIR bytecode; print it as text with stablehlo-opt",
     b"\x80\x04\x95": "a Python pickle",
     b"\x80\x05\x95": "a Python pickle",
     b"version https://git-lfs": "a Git LFS pointer, and not the file itself; run `git lfs pull`",
 }
-_TAR_MARK = slice(257, 262)
 # Test files quote both languages in their comments, which the first branch passes over.
 _MARKS = re.compile(
     rb"//[^\n]*"
@@ -51,6 +44,7 @@ _CHROME_TRACE = re.compile(rb'\s*\{.{0,2000}?"traceEvents"', re.DOTALL)
 _SEARCHED = 1 << 22
 _LISTING = re.compile(rb"Size: *[\d.]+ ?[KMGT]?i?B?\s.*?XLA [Ll]abel:", re.DOTALL)
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+_ESCAPE = re.compile(rb"""\\([\n\\'"abfnrtv0-7xuU])?""")
 _QUOTED = re.compile(rb"\s*[bB]?(['\"])")
 
 
@@ -60,20 +54,16 @@ def unquoted(data: bytes) -> bytes:
     if not opening or not data[-200:].rstrip().endswith(opening[1]):
         return data
     import ast
-    import warnings
 
+    # Python would warn of an escape that it does not know, and keep its backslash.
+    literal = _ESCAPE.sub(lambda found: found[0] if found[1] else b"\\" + found[0], data.strip())
     try:
-        with warnings.catch_warnings(action="ignore"):
-            value = ast.literal_eval(data.decode().strip())
+        value = ast.literal_eval(literal.decode())
     except (ValueError, SyntaxError, RecursionError):
         return data
-    return (
-        value.encode(errors="replace")
-        if isinstance(value, str)
-        else value
-        if isinstance(value, bytes)
-        else data
-    )
+    if isinstance(value, str):
+        return value.encode(errors="replace")
+    return value if isinstance(value, bytes) else data
 
 
 def recognise(data: bytes, path: str) -> Format:
@@ -81,11 +71,13 @@ def recognise(data: bytes, path: str) -> Format:
     for start, kind in _UNREADABLE.items():
         if data.startswith(start):
             raise ParseError(f"this is {kind}", path=path)
-    if data[_TAR_MARK] == b"ustar" and data[100:257].count(0) > 50:
-        raise ParseError(f"this is a tar archive; {_UNPACK}", path=path)
+    if files.is_archive(data):
+        raise ParseError("this is an archive; give its own path as a folder's, or ARCHIVE/FILE", path=path)
+    if compression.suffix_of(data):
+        raise ParseError("this is compressed twice; unpack it first", path=path)
     if _CHROME_TRACE.match(data):
         raise ParseError(_instead_of_chrome_trace(path), path=path)
-    name = paths.split_compression(paths.file_name(path))[0].lower()
+    name = compression.split_suffix(paths.file_name(path))[0].lower()
     if _PLANE.match(data):
         return Format.PROFILE
     if _is_proto(data):

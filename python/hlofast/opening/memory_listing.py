@@ -18,6 +18,7 @@ from collections import Counter
 from hlofast import _core
 from hlofast._errors import ParseError
 from hlofast._model.notes import Note, add_note
+from hlofast._model.units import listed
 
 _ENTRY = re.compile(r"(?<!npadded )\bSize: *(\d{1,20}(?:\.\d{1,20})?) ?([KMGT]?)")
 _ORIGIN = re.compile(r'\b(?:op_name|op_type|source_file)="(?:[^"\\\n]|\\.)*"|\bsource_line=\d{1,9}')
@@ -44,13 +45,13 @@ def read(data: bytes, path: str) -> _core.Module:
             other_sizes.append(f"{name} ({amount}{unit})")
     if not lines:
         raise ParseError("this is an out-of-memory listing, but no entry of it has a shape", path=path)
+    message = f"{path} is an out-of-memory listing, which has only a module's largest arrays"
+    add_note(Note("fragment", message, is_left_out=True))
     if shapeless:
         message = f"{path}: left out {shapeless} of its entries, which have no shape"
         add_note(Note("shapeless-entries", message, is_left_out=True))
     if other_sizes:
-        message = (
-            f"{path}: the listing states other sizes than the shapes give for {', '.join(other_sizes[:5])}"
-        )
+        message = f"{path}: the listing states other sizes than the shapes give for {listed(other_sizes)}"
         add_note(Note("other-sizes", message))
     return _core.parse_fragment("\n".join(lines), path=path)
 

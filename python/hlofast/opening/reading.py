@@ -1,13 +1,14 @@
-"""The one way in: from a path to what the file holds, and from that to modules."""
+"""From a path to what the file holds, and from that to modules."""
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from hlofast import _core
 from hlofast._core import Module
-from hlofast._errors import CutShortWarning, ParseError
+from hlofast._errors import ParseError
 from hlofast._model.notes import Note, add_note
 from hlofast._system import files, paths
 from hlofast.opening import formats
@@ -69,7 +70,7 @@ def modules(contents: Contents, strict: bool, function: str | None = None) -> li
         raise ParseError("this is an out-of-memory listing, and no module; `hlofast top` reads it", path=name)
     found = _core.parse_all(data, strict, path=name)
     for module in found:
-        warn_if_cut_short(module)
+        note_if_cut_short(module)
     return found
 
 
@@ -99,13 +100,13 @@ def listed_embedded(found: Sequence[Embedded]) -> str:
     return _listed([(each.program_id, each.name) for each in by_size])
 
 
-def warn_if_cut_short(module: Module) -> None:
+def note_if_cut_short(module: Module) -> None:
     if _core._is_cut_short(module):
         message = (
             f"{module.path}: the text has no ENTRY, and seems cut short; its last computation, "
             f"{module.entry.name}, is taken as the entry"
         )
-        add_note(Note("cut-short", message, is_left_out=True), CutShortWarning)
+        add_note(Note("cut-short", message, is_left_out=True))
 
 
 def chosen(found: list[Module], wanted: str | int) -> Module:
@@ -131,3 +132,34 @@ def listed(found: list[Module]) -> str:
 def _listed(numbered: list[tuple[int, str]]) -> str:
     rest = f" and {len(numbered) - _NAMES_SHOWN:,} more" if len(numbered) > _NAMES_SHOWN else ""
     return ", ".join(f"{number} ({name})" for number, name in numbered[:_NAMES_SHOWN]) + rest
+
+
+def load(path: str | os.PathLike[str], strict: bool = False, *, module: str | int | None = None) -> Module:
+    """Reads a module from HLO text, StableHLO text, a proto, a snapshot or a profile, as its contents show.
+
+    It may be compressed, and may hold up to 2 GiB - 1 bytes once decompressed. `path` is `-`
+    for standard input and, with the `remote` extra, may be an fsspec URL. `strict` refuses unknown opcodes
+    and attributes. Of several modules or functions, `module` picks one by its name or its place; in a
+    profile, by its name or its program id.
+    """
+    contents = read(os.fsdecode(path))
+    if contents.format is Format.PROFILE:
+        return _from_profile(contents, strict, module)
+    found = modules(contents, strict, None if module is None else str(module))
+    if module is not None and contents.format is not Format.MLIR:
+        return chosen(found, module)
+    if len(found) > 1:
+        message = (
+            f"this holds several modules; pick one with -m or module=, or use parse_all: {listed(found)}"
+        )
+        raise ParseError(message, path=contents.name)
+    return found[0]
+
+
+def _from_profile(contents: Contents, strict: bool, module: str | int | None) -> Module:
+    found = embedded(contents, None if module is None else str(module))
+    if len(found) > 1:
+        names = listed_embedded(found)
+        message = f"this holds several modules; pick one with -m or module=, or use load_profile: {names}"
+        raise ParseError(message, path=contents.name)
+    return found[0].load(contents, strict)

@@ -3,30 +3,40 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Container
 
 from hlofast import _core
 from hlofast._errors import ParseError
-from hlofast._system import files, paths
+from hlofast._system import compression, files, paths
 
 
-def keep_assignment(module: _core.Module, path: str) -> None:
+def path_beside(path: str, ending: str) -> str:
+    """That of the file which has this ending in place of the text's own."""
+    own, holder = paths.split_chain(path)
+    return re.sub(r"(?:\.hlo)?\.txt$", "", compression.split_suffix(own)[0]) + ending + holder
+
+
+def read_if_there(path: str, names: Container[str] | None) -> bytes | None:
+    """Compressed or not. The `names` of the files in its folder spare the search, where they are known."""
+    name = paths.file_name(path)
+    for suffix in ("", *compression.SUFFIXES):
+        if names is None or name + suffix in names:
+            try:
+                return files.read(paths.extended(path, suffix))
+            except FileNotFoundError:
+                continue
+    return None
+
+
+def keep_assignment(module: _core.Module, path: str, names: Container[str] | None = None) -> None:
     """Gives the module the files beside its own, if there are any. What is wrong with them shows only when
     they are used, so that it stops no other answer.
     """
-    own, holder = paths.split_chain(path)
-    stem = re.sub(r"(?:\.hlo)?\.txt$", "", paths.split_compression(own)[0]) + holder
-    name, ranges = (paths.extended(stem, ending) for ending in ("-buffer-assignment.txt", "-live-range.txt"))
+    listed, ranges = (path_beside(path, ending) for ending in ("-buffer-assignment.txt", "-live-range.txt"))
+    name = paths.shown(paths.file_name(listed))
     try:
-        if (allocations := _read_if_there(name)) is not None:
-            _core._keep_assignment(module, paths.shown(name), allocations, _read_if_there(ranges))
+        if (allocations := read_if_there(listed, names)) is not None:
+            _core._keep_assignment(module, name, allocations, read_if_there(ranges, names))
     except (OSError, ParseError) as error:
-        _core._keep_assignment(module, paths.shown(name), b"", None, paths.shown(str(error)))
-
-
-def _read_if_there(path: str) -> bytes | None:
-    for compression in ("", *paths.COMPRESSIONS):
-        try:
-            return files.read(paths.extended(path, compression))
-        except FileNotFoundError:
-            continue
-    return None
+        cause = error.message if isinstance(error, ParseError) else error.strerror
+        _core._keep_assignment(module, name, b"", None, cause or "it cannot be read")

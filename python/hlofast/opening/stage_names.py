@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
-from typing import NamedTuple
+from functools import lru_cache
+from typing import NamedTuple, TypeVar
+
+_T = TypeVar("_T")
 
 
 class Phase(IntEnum):
@@ -62,13 +65,14 @@ _STAGES = (
     (Phase.OTHER, "[^.]+"),
 )
 _SHORTEST_NAME, _LONGEST_NAME = r"(?:(?P<name>.+?)\.)??", r"(?:(?P<name>.+)\.)?"
+# They are compiled when a folder first needs them.
 _PATTERNS = [
-    (phase, re.compile(f"{_SHORTEST_NAME if _PLATFORM in stage else _LONGEST_NAME}(?P<stage>{stage})"))
+    (phase, f"{_SHORTEST_NAME if _PLATFORM in stage else _LONGEST_NAME}(?P<stage>{stage})")
     for phase, stage in _STAGES
 ]
 _NOT_HLO = (
     "-buffer-assignment", "-buffer-assignment-values", "-live-range", "-memory-usage-report", "tpu_comp_env",
-    "transfer_stats", "target_arguments", "execution_options", "hlo_module_config",
+    "transfer_stats", "target_arguments", "execution_options", "hlo_module_config", "thunk_sequence",
 )  # fmt: skip
 
 # The GPU compiler writes two stages in mid-pipeline: one after these pipelines, and one before these.
@@ -83,13 +87,15 @@ def is_in_own_folder(path: str) -> bool:
     return bool(prefix and prefix["rest"].startswith(f"{parts[0]}."))
 
 
+@lru_cache(maxsize=1024)
 def read(rest: str) -> StageName | None:
     """`rest` follows `module_0007.`, without its suffix. None for a file that is known to hold no module."""
+    # The name of a pass may end as such a file's does.
+    if rest.endswith(_NOT_HLO) and not re.fullmatch(_PATTERNS[0][1], rest):
+        return None
     for phase, pattern in _PATTERNS:
-        if match := pattern.fullmatch(rest):
+        if match := re.fullmatch(pattern, rest):
             parts = match.groupdict()
-            if "pipeline" not in parts and rest.endswith(_NOT_HLO):
-                return None
             return StageName(
                 phase,
                 re.sub(r"(?:^|\.)cl_\d+$", "", parts["name"] or ""),
@@ -116,3 +122,13 @@ def places(names: Sequence[StageName]) -> list[tuple[Phase, float]]:
         return name.phase, name.step or 0
 
     return [place(name) for name in names]
+
+
+def matching(
+    candidates: Sequence[_T], wanted: str | int, names: Callable[[_T], tuple[str, str, int | None]]
+) -> list[_T]:
+    """Those whose label, name or number is the wanted one, or else whose label has it as a part."""
+    text = str(wanted)
+    number = int(text) if text.isdecimal() else -1
+    exact = [each for each in candidates if {text, number}.intersection(names(each))]
+    return exact or [each for each in candidates if number < 0 and text in names(each)[0]]

@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 from hlofast import _core
 from hlofast._core import Instruction, Module
 from hlofast._errors import ParseError
-from hlofast._system import files as _files
-from hlofast._system import paths as _paths
-from hlofast.opening import formats, profile_files
+from hlofast._model.notes import collecting_notes
+from hlofast._system import paths
+from hlofast.opening import formats
+from hlofast.opening.reading import Contents
+from hlofast.opening.runs import FoundRun
 from hlofast.profile import _notes
 from hlofast.profile._modules import Dump, Finder, Recorded
 from hlofast.profile._profile import Profile, Program
@@ -54,17 +56,26 @@ def load_profile(
     `dump` supplies the modules that the profile lacks: a file, a dump folder, a `Module`, or several. The
     peaks of one device, in FLOP/s and bytes/s, replace those that the profile states. Raises `ParseError`.
     """
+    return read_profile(FoundRun(path), dump, peak_flops, peak_bandwidth)
+
+
+def read_profile(
+    run: FoundRun,
+    dump: Dump | Iterable[Dump] | None = None,
+    peak_flops: float | None = None,
+    peak_bandwidth: float | None = None,
+) -> Profile:
     for peak in (peak_flops, peak_bandwidth):
         if peak is not None and not 0 < peak < float("inf"):
             raise ValueError(f"a peak must be a positive number, not {peak}")
-    notes: list[str] = []
-    files = _files_of(os.fsdecode(path), notes)
     trace = _core._Trace()
-    for file in files:
-        _add(trace, file)
-    paths = tuple(map(_paths.shown, files))
-    dumps = [] if dump is None else [dump] if isinstance(dump, str | os.PathLike | Module) else dump
-    finder = Finder(paths[0], dumps, notes)
+    with collecting_notes() as about_files:
+        files = tuple(_add(trace, contents) for contents in run.profile_hosts())
+    notes = [note.message for note in about_files]
+    dumps = (
+        [] if dump is None else [dump] if isinstance(dump, str | os.PathLike | Module | FoundRun) else dump
+    )
+    finder = Finder(files[0], dumps, notes)
     recorded = [Recorded(*fields) for fields in trace.programs()]
     modules = [finder.find(program) if program.op_names else None for program in recorded]
     found = trace.join(modules)
@@ -93,33 +104,17 @@ def load_profile(
     notes += _notes.of(found, ops, steps)
     unattributed = _unattributed(activities, recorded)
     return Profile(
-        paths, ops, devices, steps, unattributed, tuple(notes), total, tuple(programs), all_modules
+        files, ops, devices, steps, unattributed, tuple(notes), total, tuple(programs), all_modules
     )
 
 
-def _files_of(path: str, notes: list[str]) -> list[str]:
-    if path == "-" or not _files.is_folder(path):
-        return [path]
-    runs = profile_files.runs_in(path)
-    if not runs:
-        raise ValueError(f"{_paths.shown(path)} holds no .xplane.pb file")
-    *older, newest = runs
-    if older:
-        notes.append(
-            f"The folder holds {len(runs):,} profiles, and this is the newest, {newest or 'at its top'}; "
-            "name a subfolder for another."
-        )
-    return runs[newest]
-
-
-def _add(trace: _core._Trace, file: str) -> None:
-    """A function of its own, so that the file's bytes are freed before the next are read."""
-    data, name = _files.read(file), _paths.shown(file)
-    kind = formats.recognise(data, name)
+def _add(trace: _core._Trace, contents: Contents) -> str:
+    data, kind, name = contents
     if kind is not formats.Format.PROFILE:
         what = "the file is empty" if not data else "this is not a profile"
         raise ParseError(f"{what}; expected the .xplane.pb that jax.profiler.trace writes", path=name)
-    trace.add(data, _paths.file_name(name).partition(formats.PROFILE_SUFFIX)[0], name)
+    trace.add(data, paths.file_name(name).partition(formats.PROFILE_SUFFIX)[0], name)
+    return name
 
 
 def _device_names(devices: list[Any], host_count: int) -> list[str]:

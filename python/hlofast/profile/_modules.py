@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
 from hlofast import _core
 from hlofast._core import Module
 from hlofast._errors import ParseError
-from hlofast._system import files
-from hlofast.opening import reading, stage_names
+from hlofast._system import paths
+from hlofast.opening.compilations import FoundCompilation
+from hlofast.opening.runs import FoundRun
+from hlofast.opening.stage_names import Phase
 
-Dump: TypeAlias = str | os.PathLike[str] | Module
+Dump: TypeAlias = str | os.PathLike[str] | Module | FoundRun
 
 
 class Recorded(NamedTuple):
@@ -29,34 +30,16 @@ class Recorded(NamedTuple):
         return self.name if self.id is None else f"{self.name}({self.id})"
 
 
-class _Candidate(NamedTuple):
-    name: str
-    id: int | None
-    load: Callable[[], Module]
-
-
-def _candidates(dump: Dump) -> list[_Candidate]:
+def _candidates(dump: Dump) -> list[FoundCompilation]:
     """Of a folder, the optimised stages, and files that are no stage. Each is read only if it may fit."""
-
-    def loaded(module: Module) -> _Candidate:
-        return _Candidate(module.name, None, lambda: module)
-
-    if isinstance(dump, Module):
-        return [loaded(dump)]
-    path = os.fsdecode(dump)
-    if not files.is_folder(path):
-        return list(map(loaded, reading.modules(reading.read(path), False)))
-    from hlofast.dumps import DumpFolder
-
-    found = []
-    for stage in DumpFolder(path):
-        parts = stage_names.read(stage.name)
-        if not stage.name:
-            found.append(_Candidate("", None, cache(stage.load)))
-        elif parts and parts.phase is stage_names.Phase.OPTIMISED:
-            found.append(_Candidate(stage.module_name, stage.module_id, cache(stage.load)))
+    run = dump if isinstance(dump, FoundRun) else FoundRun(dump)
+    if not run.dump or run is dump:
+        return run.compilations
+    found = [
+        each for each in run.compilations if each.number is None or Phase.OPTIMISED in each.beside.phases
+    ]
     if not found:
-        raise ValueError(f"{path} holds no optimised HLO dumps")
+        raise ValueError(f"{run} holds no optimised HLO dumps")
     return found
 
 
@@ -80,9 +63,8 @@ class Finder:
 
     def _in_dumps(self, program: Recorded) -> Module | None:
         """Names repeat from one compilation to the next, so only a module that has them all will do."""
-        named = [each for each in self._candidates if not program.name or each.name in (program.name, "")]
-        named = [each for each in named if each.name or program.name in ("", each.load().name)]
-        numbered = [each for each in named if each.id is not None and each.id == program.id]
+        named = [each for each in self._candidates if program.name in ("", _name_of(each))]
+        numbered = [each for each in named if each.is_default_stage and each.number == program.id]
         fitting = _fitting(numbered, program) or _fitting(named, program)
         if len({module.fingerprint() for module in fitting}) > 1:
             self._notes.append(
@@ -91,7 +73,7 @@ class Finder:
             )
             return None
         if fitting:
-            where = fitting[0].path or "the module that was given"
+            where = paths.file_name(fitting[0].path or "") or "the module that was given"
             self._notes.append(
                 f"{program.label} is taken from {where}, which has all its instructions' names."
             )
@@ -104,8 +86,13 @@ class Finder:
         return None
 
 
-def _fitting(candidates: list[_Candidate], program: Recorded) -> list[Module]:
+def _name_of(candidate: FoundCompilation) -> str:
+    """A loose file of a folder is listed under its own name, and not its module's."""
+    return candidate.name if candidate.number is not None else candidate.load().module.name
+
+
+def _fitting(candidates: list[FoundCompilation], program: Recorded) -> list[Module]:
     # A command buffer may be made after the dump is written.
     names = [name for name in program.op_names if not _core._is_command_buffer(name)]
-    modules = (candidate.load() for candidate in candidates)
+    modules = (candidate.load().module for candidate in candidates)
     return [module for module in modules if all(module.instructions.get(name) for name in names)]

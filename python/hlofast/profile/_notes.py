@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from hlofast._system.text import shortened
+from hlofast._model.units import listed
 from hlofast.profile._rows import Op, Reason, Step
 
-_NAMED = 3
 # Less than this part of the time is not worth a sentence.
 _NOTICEABLE = 0.01
 
@@ -23,21 +22,16 @@ _EXPLANATIONS: dict[Reason, str] = {
 }
 
 
-def _listed(names: Sequence[str]) -> str:
-    rest = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return ", ".join(shortened(name, 200) or "a module with no name" for name in names[:_NAMED]) + rest
-
-
 def explanation(reason: Reason, modules: Sequence[str]) -> str:
-    return _EXPLANATIONS[reason].format(_listed(modules))
+    return _EXPLANATIONS[reason].format(listed([name or "a module with no name" for name in modules]))
 
 
 def of(found: dict[str, Any], ops: Sequence[Op], steps: Sequence[Step]) -> Iterator[str]:
     total = sum(op.self_seconds for op in ops)
     if complaints := list(dict.fromkeys(found["complaints"])):
-        yield f"The profiler reported: {_listed(complaints)}"
+        yield f"The profiler reported: {listed(complaints)}"
     if planes := list(dict.fromkeys(found["skipped_planes"])):
-        yield f"Left out, since their events are of no known kind: {_listed(planes)}."
+        yield f"Left out, since their events are of no known kind: {listed(planes)}."
     if count := found["implausible"]:
         yield f"Events with a negative or absurd duration count with no time: {count:,}."
     if count := found["unplaced"]:

@@ -1,95 +1,76 @@
-"""The first screen: the totals, the findings of lint, and the comparison with another module."""
+"""The first screen: the figures of each answer, the findings of lint, and the comparison with another run."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
-from hlofast import _core, analysis
 from hlofast._core import Module
 from hlofast._system import paths
-from hlofast.analysis import Collective, Memory
+from hlofast.answers.form.answer import Answer
+from hlofast.answers.form.blocks import Column, Figure, Table
+from hlofast.answers.form.columns import INSTRUCTION
 from hlofast.report import _cells
-from hlofast.report._times import Times
 
 _CURVE_POINTS, _MAX_CHANGES = 240, 200
+_FIGURES = {
+    "memory": ["peak_bytes"],
+    "flops": ["flops", "bytes_accessed"],
+    "collectives": ["total_wire_bytes"],
+}
 
 
-def section(
-    module: Module, memory: Memory | None, rows: list[Collective], times: Times | None, against: Module | None
-) -> dict[str, Any]:
-    notes = times.notes() if times else []
-
-    def total(count: Callable[[Module], int]) -> int | None:
-        try:
-            return _cells.number(count(module))
-        except ValueError as error:
-            notes.append(str(error))
-            return None
-
-    if targets := analysis.uncounted_custom_calls(module):
-        notes.append(f"the FLOPs of these custom calls are not known: {', '.join(list(targets)[:8])}")
-    if module.is_fragment:
-        notes.append("this is a fragment of a module, and the figures cover only what it has")
-    axes = analysis.collective_bytes_by(rows, "axis")
+def section(module: Module, answers: dict[str, Answer]) -> dict[str, Any]:
+    """A question that has no answer is absent from `answers`."""
+    figures: dict[str, Figure] = {
+        key: answers[name].field(key) for name, keys in _FIGURES.items() if name in answers for key in keys
+    }
+    memory, collectives, lint = answers.get("memory"), answers["collectives"], answers["lint"]
+    findings = lint.field("findings")
+    rule = Column(None, "rule", get=lambda row: row[0].code)
     return {
         "name": module.name,
         "file": paths.file_name(module.path or ""),
         "instructions": len(module.instructions),
         "isScheduled": bool(module.attrs.get("is_scheduled")),
-        "memory": _memory(memory) if memory else None,
-        "flops": total(analysis.flops),
-        "bytesAccessed": total(analysis.bytes_accessed),
-        "collectives": len(rows),
-        "axes": [(axis or "unknown axes", _cells.number(size)) for axis, size in axes.items()],
-        "time": times.summary() if times else None,
-        "findings": list(map(_finding, analysis.lint(module))),
-        "comparison": _comparison(against, module) if against else None,
-        "notes": notes,
+        "figures": {key: _cells.figure(each) for key, each in figures.items()},
+        "memory": None if memory is None else _memory(memory),
+        "collectives": collectives.field("count"),
+        "axes": [
+            (axis or "unknown axes", _cells.number(size))
+            for axis, size in collectives.field("shares").items()
+        ],
+        "findings": _cells.table(
+            findings._replace(columns=[findings.columns[0], rule, *findings.columns[1:]]), module
+        ),
+        "advice": {finding.code: finding.advice for finding, _ in findings.rows},
+        "isLintComplete": lint.is_complete,
     }
 
 
-def _memory(memory: Memory) -> dict[str, object]:
-    width = -(-len(memory.timeline) // _CURVE_POINTS)
+def _memory(answer: Answer) -> dict[str, object]:
+    timeline = answer.field("timeline")
+    width = -(-len(timeline) // _CURVE_POINTS)
     return {
-        "peak": memory.peak_bytes,
-        "isExact": memory.exact,
-        "split": list(memory.split._asdict().items()),
-        "curve": [max(memory.timeline[at : at + width]) for at in range(0, len(memory.timeline), width)],
-        "instruction": _cells.link(memory.peak_instruction),
+        "split": list(answer.field("split")._asdict().items()),
+        "curve": [max(timeline[at : at + width]) for at in range(0, len(timeline), width)],
     }
 
 
-def _finding(finding: analysis.Finding) -> dict[str, object]:
+def comparison(answer: Answer, against: str, module: Module) -> dict[str, object]:
+    """The totals and the sentences are those of `hlofast diff`."""
+    body = list(answer.body())
+    totals = next((block for block in body if isinstance(block, Table)), Table((), ()))
+    remarks = [block for block in body if block and isinstance(block, str)]
+    changes = answer.field("changes")
+    link = Column(
+        None, "instruction", INSTRUCTION, lambda change: change.pairs[0][1] if change.pairs else None
+    )
+    same = "The two modules do not differ" + ("." if answer.is_complete else " in what could be compared.")
     return {
-        "code": finding.code,
-        "message": finding.message,
-        "advice": finding.advice,
-        "bytes": _cells.number(finding.bytes),
-        "count": finding.count,
-        "source": _cells.source(finding.source, finding.source_is_guess),
-        "name": finding.instruction.name,
-        "row": _core._row(finding.instruction),
-    }
-
-
-def _comparison(before: Module, after: Module) -> dict[str, object]:
-    found = analysis.compare(before, after)
-    changes = [
-        {
-            "text": str(change),
-            "count": len(change.pairs),
-            "source": _cells.source(change.origin.source, change.origin.is_guess),
-            "instruction": _cells.link(change.pairs[0][1] if change.pairs else None),
-        }
-        for change in found.changes[:_MAX_CHANGES]
-    ]
-    return {
-        "file": paths.file_name(before.path or "") or before.name,
-        "totals": {name: list(map(_cells.number, pair)) for name, pair in found.totals.items()},
-        "causes": [cause.message + f", at {cause.source}" * bool(cause.source) for cause in found.causes],
-        "arguments": [each._asdict() for each in found.arguments],
-        "changes": changes,
-        "changeCount": len(found.changes),
-        "uncompared": len(found.uncompared),
+        "file": against,
+        "totals": totals.shown()[1],
+        "remarks": remarks if changes.rows else [same, *remarks],
+        "arguments": _cells.table(answer.field("arguments"), module),
+        "changes": _cells.table(Table([*changes.columns, link], changes.rows[:_MAX_CHANGES]), module),
+        "changeCount": len(changes.rows),
     }

@@ -1,29 +1,45 @@
-"""`build`, and the `Report` that it gives."""
+"""`build`, and the `Report` that it gives. Its figures and notes are those of the answers."""
 
 from __future__ import annotations
 
 import os
+from dataclasses import dataclass, field
 from html import escape
 
-from hlofast import analysis
 from hlofast._core import Module
-from hlofast._model.notes import collecting_notes
-from hlofast._system import files
-from hlofast.profile import Profile
+from hlofast._model.notes import Note, add_note, collecting_notes
+from hlofast._model.units import byte_size
+from hlofast._system import paths, writing
+from hlofast.answers import asking, needs, pairing, picking
+from hlofast.answers.form.answer import Answer
+from hlofast.opening.compilations import FoundCompilation, cause_of
+from hlofast.opening.formats import Format
+from hlofast.opening.runs import FoundRun
+from hlofast.profile import Profile, read_profile
 from hlofast.report import _code, _overview, _page, _schedule, _times
 
 
+@dataclass(repr=False)
 class Report:
     """A finished page. A notebook shows it in place."""
 
     __module__ = "hlofast.report"
 
-    def __init__(self, name: str, html: str) -> None:
-        self.name = name
-        self.html = html
+    name: str
+    html: str
+    notes: tuple[Note, ...] = ()
+    _inputs: list[str] = field(default_factory=list)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        files.write(path, self.html.encode())
+        writing.check_is_no_input(path, self._inputs)
+        writing.write(path, self.html.encode())
+
+    def saved(self, path: str) -> Answer:
+        """Saves it, and says so."""
+        self.save(path)
+        fields = {"output": path, "module": self.name, "bytes": len(self.html)}
+        sentence = f"Wrote {path} ({byte_size(len(self.html))}); open it in a browser."
+        return Answer(fields, [sentence], notes=self.notes)
 
     def _repr_html_(self) -> str:
         # In a frame of its own, the page's scripts and styles cannot touch the notebook.
@@ -40,19 +56,68 @@ def build(module: Module, *, profile: Profile | None = None, against: Module | N
 
     With a `profile` it has measured times too, and `against` is an earlier module to compare this one with.
     """
+    return page_of(FoundRun(module), profile, None if against is None else FoundRun(against))
+
+
+def page_of(run: FoundRun, profile: Profile | FoundRun | None, against: FoundRun | None) -> Report:
+    """For the program that has the most time in a profile, or else for the one that `memory` picks."""
+    inputs = [*run.inputs, *(against.inputs if against else ())]
     page = _page.Page()
-    # What an answer leaves out is said on the page, and so reaches whoever it is sent to.
-    with collecting_notes() as caught:
-        try:
-            memory, no_memory = analysis.memory(module), ""
-        except ValueError as error:
-            memory, no_memory = None, str(error)
-        rows = analysis.collectives(module)
-        times = _times.Times(module, profile) if profile else None
-        _code.add(page, module, times)
-        page.add("memory", _schedule.memory_section(memory) if memory else {"absent": no_memory})
-        page.add("collectives", _schedule.collectives_section(rows, memory, times))
-        overview = _overview.section(module, memory, rows, times, against)
-    notes = [note.message for note in caught]
-    page.add("overview", overview | {"noMemory": no_memory, "notes": notes + overview["notes"]})
-    return Report(module.name, page.html(module.name))
+    with collecting_notes() as notes:
+        if profile is None and run.format is Format.PROFILE:
+            profile = run
+        if isinstance(profile, FoundRun):
+            inputs += profile.inputs
+            profile = read_profile(profile, None if profile is run else run)
+        elif profile:
+            inputs += profile.paths
+        chosen, times = _times.matched(run, profile) if profile else (needs.hungriest_or_largest(run), None)
+        module, one = chosen.load().module, run.only([chosen])
+        answers = {name: asking.ask(name, one) for name in ("collectives", "lint")}
+        absent = {}
+        for name in ("memory", "flops"):
+            try:
+                answers[name] = asking.ask(name, one)
+            except ValueError as error:
+                absent[name] = cause_of(error)
+                add_note(
+                    Note("not-counted", f"there is no answer for {name}: {absent[name]}", is_left_out=True)
+                )
+        overview = _overview.section(module, answers)
+        overview |= {
+            "noMemory": absent.get("memory", ""),
+            "time": times and times.summary(),
+            "comparison": None,
+        }
+        if against:
+            earlier = _partner(against.picked(None, run.stage), run, chosen)
+            answers["diff"] = asking.ask("diff", earlier, after=one, totals=True)
+            name = (
+                paths.file_name(paths.shown(earlier.compilations[0].path or ""))
+                or earlier.compilations[0].name
+            )
+            overview["comparison"] = _overview.comparison(answers["diff"], name, module)
+        for note in (note for answer in answers.values() for note in answer.notes):
+            add_note(note)
+        # The answers have told all that these would.
+        with collecting_notes():
+            _code.add(page, module, times)
+            memory = needs.usage(chosen, 0, estimate=False) if "memory" in answers else None
+            page.add(
+                "memory", _schedule.memory_section(memory, module) if memory else {"absent": absent["memory"]}
+            )
+            rows = answers["collectives"].field("collectives")
+            page.add("collectives", _schedule.collectives_section(rows, module, memory, times))
+    page.add("overview", overview | {"notes": [note._asdict() for note in notes]})
+    return Report(module.name, page.html(module.name), tuple(notes), inputs)
+
+
+def _partner(earlier: FoundRun, run: FoundRun, chosen: FoundCompilation) -> FoundRun:
+    """The program of the earlier run that `diff` pairs with the chosen one."""
+    if len(earlier.compilations) == 1:
+        return earlier
+    with collecting_notes():
+        for old, new in pairing.pairs(earlier, run):
+            if old and new is chosen:
+                return earlier.only([old])
+        return earlier.only([picking.largest(earlier.picked(chosen.name))])

@@ -3,11 +3,10 @@
 from hlofast.sharding._convert import equivalent, is_replicated, to_named, to_tiled
 from hlofast.sharding._describe import describe
 from hlofast.sharding._devices import Iota
-from hlofast.sharding._faults import Conflict, ShardingError
+from hlofast.sharding._faults import ShardingError
 from hlofast.sharding._groups import group_size, replica_groups
 from hlofast.sharding._jax import from_partition_spec, to_partition_spec
 from hlofast.sharding._merge import (
-    Merged,
     find_common,
     is_more_specific,
     merge,
@@ -30,7 +29,7 @@ from hlofast.sharding._values import (
     Manual,
     Replicated,
     ShardGroup,
-    Sharding,
+    Sharding as Sharding,
     SingleDevice,
     Tiled,
     TupleSharding,
@@ -41,16 +40,13 @@ from hlofast.sharding._values import (
 
 __all__ = [
     "Axis",
-    "Conflict",
     "Dimension",
     "Iota",
     "Manual",
-    "Merged",
     "Mesh",
     "Named",
     "Replicated",
     "ShardGroup",
-    "Sharding",
     "ShardingError",
     "SingleDevice",
     "Tiled",

@@ -2,23 +2,19 @@
 
 from hlofast.symbolic._compile import compile_terms
 from hlofast.symbolic._inference import infer
-from hlofast.symbolic._results import Constraint, DataDependent, Inference, ValueShape
+from hlofast.symbolic._results import Constraint as Constraint, Inference as Inference
 from hlofast.symbolic._simplify import simplify
 from hlofast.symbolic._terms import BinOp, Input, IntImm, Shape, ShapeError, Term, Var, maximum, minimum
 from hlofast.symbolic._visitors import SymbolTable, Visitor, evaluate, substitute
 
 __all__ = [
     "BinOp",
-    "Constraint",
-    "DataDependent",
-    "Inference",
     "Input",
     "IntImm",
     "Shape",
     "ShapeError",
     "SymbolTable",
     "Term",
-    "ValueShape",
     "Var",
     "Visitor",
     "compile_terms",

@@ -11,6 +11,7 @@ mod inventory;
 mod listing;
 mod memory;
 mod mlir;
+mod process;
 mod profile;
 mod proto;
 mod schema;
@@ -25,6 +26,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(schema::opcode_table, module)?)?;
     module.add_function(wrap_pyfunction!(upcalls::all, module)?)?;
+    module.add_function(wrap_pyfunction!(process::exit_on_abort, module)?)?;
     hlo::register(module)?;
     analysis::register(module)?;
     collectives::register(module)?;

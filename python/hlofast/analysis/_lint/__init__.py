@@ -29,13 +29,16 @@ def lint(
     select: Iterable[str] | None = None,
     ignore: Iterable[str] = (),
     min_bytes: int = DEFAULT_MIN_BYTES,
+    *,
+    earlier: Module | None = None,
 ) -> list[Finding]:
     """What is wasteful in a module, the costliest first, without what costs less than `min_bytes` in all.
 
     `select` and `ignore` take codes: "not-donated", "copy", "padding", "resharding", "exposed-collective",
-    "upcast" and "large-constant". Most show only in a module that has been compiled.
+    "upcast" and "large-constant". Most show only in a module that has been compiled. An `earlier` stage
+    supplies the mesh, as for `collectives`.
     """
-    subject = Subject(module)
+    subject = Subject(module, earlier)
     findings: list[Finding] = []
     for code in chosen_codes(select, ignore):
         alike: dict[object, list[Violation]] = {}

@@ -67,10 +67,10 @@ class Violation:
 class Subject:
     """A module, with what several rules need worked out once."""
 
-    def __init__(self, module: Module) -> None:
-        self.module = module
+    def __init__(self, module: Module, earlier: Module | None) -> None:
+        self.module, self._earlier = module, earlier
         self.is_scheduled = bool(module.attrs.get("is_scheduled"))
 
     @cached_property
     def collectives(self) -> list[Collective]:
-        return collectives(self.module)
+        return collectives(self.module, earlier=self._earlier)

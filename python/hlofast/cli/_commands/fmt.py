@@ -1,21 +1,12 @@
-"""`hlofast fmt`: a dump printed as XLA would print it."""
-
-from __future__ import annotations
+"""Print a dump as XLA would, under one of its presets."""
 
 import argparse
 
-from hlofast.cli import _hlo_output, _input, _literals, _output
-from hlofast.printing import PrintOptions
+from hlofast.cli import _arguments, _printing
+from hlofast.outputs import modules
 
 EXAMPLE = "hlofast fmt examples/train_step.hlo --no-metadata"
 
-_PRESETS = {
-    "full": _literals.LOSSLESS,
-    "default": PrintOptions(),
-    "short-parsable": PrintOptions.short_parsable(),
-    "canonical": PrintOptions.canonical(),
-    "fingerprint": PrintOptions.fingerprint(),
-}
 _SWITCHES = {
     "--no-metadata": ("print_metadata", False, "leave out metadata and the stack-frame tables"),
     "--no-backend-config": ("print_backend_config", False, "leave out backend_config"),
@@ -27,20 +18,15 @@ _SWITCHES = {
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    _input.add_file(parser)
+    _arguments.add_input(parser)
     about = "one of XLA's presets, or full: XLA's default with every constant's value kept (default: full)"
-    parser.add_argument("--preset", choices=_PRESETS, default="full", help=about)
+    parser.add_argument("--preset", choices=modules.PRESETS, default="full", help=about)
     for flag, (option, value, about) in _SWITCHES.items():
         parser.add_argument(flag, action="append_const", dest="changes", const=(option, value), help=about)
-    _hlo_output.add_output(parser)
+    _arguments.add_output(parser)
 
 
-def run(arguments: argparse.Namespace) -> int:
-    options = _PRESETS[arguments.preset].replace(**dict(arguments.changes or ()))
-    texts = []
-    for module in _input.read_modules(arguments):
-        texts.append(module.to_string(options))
-        if not options.preserve_literals:
-            _literals.warn_of_xlas_spelling(module)
-    _hlo_output.write("// -----\n\n".join(texts).encode(), arguments)
-    return _output.OK
+def run(arguments: argparse.Namespace) -> None:
+    changes = dict(arguments.changes or ())
+    text = modules.formatted(_arguments.picked(arguments), arguments.output, arguments.preset, changes)
+    _printing.write_text(text, arguments)

@@ -6,7 +6,7 @@ import { absence, html, meter, setChildren } from "./dom.js";
 import { byteSize, count, shortSource, spaceName } from "./format.js";
 import { nameOf } from "./pieces.js";
 import { address, choices, indexFrom, instructionLink, replacePlace } from "./route.js";
-import { sourceColumn, Table } from "./table.js";
+import { Table } from "./table.js";
 
 /** @import { Column } from "./table.js" */
 /** @import { LiveBuffer, View } from "./types.js" */
@@ -28,7 +28,11 @@ function bufferColumns(level) {
     { title: "buffer", value: (row) => row.name, cell: instructionLink },
     { title: "kind", value: (row) => row.kind },
     { title: "shape", value: (row) => row.shape },
-    sourceColumn("made at"),
+    {
+      title: "made at",
+      value: (row) => row.source,
+      cell: (row) => html("span", { title: row.source }, shortSource(row.source)),
+    },
     {
       title: "last used by",
       value: (row) => row.lastUser?.name ?? "",

@@ -4,9 +4,9 @@ import { comparisonSummary, comparisonTables } from "./comparison.js";
 import { curve } from "./curve.js";
 import { section } from "./data.js";
 import { absence, html, meter } from "./dom.js";
-import { byteSize, duration, flopCount, percent, plural } from "./format.js";
-import { address, instructionLink } from "./route.js";
-import { sourceColumn, Table } from "./table.js";
+import { byteSize, duration, percent, plural } from "./format.js";
+import { address } from "./route.js";
+import { answerTable } from "./table.js";
 
 /** @import { Child } from "./dom.js" */
 /** @import { Overview, View } from "./types.js" */
@@ -50,34 +50,29 @@ function breakdown(parts, href) {
 }
 
 /** @param {Overview} overview */
-function memoryCard({ memory, noMemory }) {
+function memoryCard({ figures, memory, noMemory }) {
   const href = address("memory");
   if (!memory) return card("Peak memory", href, absence(noMemory));
-  const figure = headline(byteSize(memory.peak), memory.isExact ? "per device" : "per device, an estimate");
+  const figure = headline(figures.peak_bytes.text, "per device");
   return card("Peak memory", href, figure, curve(memory.curve), breakdown(memory.split, href));
 }
 
 /** @param {Overview} overview */
-function workCard({ flops, bytesAccessed }) {
-  const intensity =
-    flops &&
-    bytesAccessed &&
-    headline((flops / bytesAccessed).toFixed(flops < bytesAccessed ? 2 : 1), "FLOP per byte");
-  const figures = [headline(flopCount(flops), "per run"), headline(byteSize(bytesAccessed), "accessed")];
-  return card("Work", address("cost"), ...figures, intensity || null);
+function workCard({ figures }) {
+  const { flops, bytes_accessed: accessed } = figures;
+  if (!flops) return card("Work", address("cost"), absence("It cannot be counted; the notes say why."));
+  const ratio = flops.value && accessed.value && flops.value / accessed.value;
+  const intensity = ratio ? headline(ratio.toFixed(ratio < 1 ? 2 : 1), "FLOP per byte") : null;
+  const amounts = [headline(flops.text, "per run"), headline(accessed.text, "accessed")];
+  return card("Work", address("cost"), ...amounts, intensity);
 }
 
 /** @param {Overview} overview */
-function communicationCard({ axes, collectives, isScheduled }) {
+function communicationCard({ figures, axes, collectives, isScheduled }) {
   const href = address("collectives");
   if (!collectives) return card("Communication", href, absence(noCollectives(isScheduled)));
-  const total = axes.reduce((sum, [, size]) => sum + size, 0);
-  return card(
-    "Communication",
-    href,
-    headline(byteSize(total), `in ${plural(collectives, "collective")}`),
-    breakdown(axes, href),
-  );
+  const figure = headline(figures.total_wire_bytes.text, `sent in ${plural(collectives, "collective")}`);
+  return card("Communication", href, figure, breakdown(axes, href));
 }
 
 /** @param {boolean} isScheduled */
@@ -104,55 +99,53 @@ function timeCard({ time }) {
 }
 
 /** @param {Overview} overview */
-function findingsTable({ findings, isScheduled }) {
-  if (!findings.length) {
+function findingsTable({ findings, advice, isScheduled, isLintComplete }) {
+  if (!findings.rows.length) {
     const reason = isScheduled
       ? "Nothing costs 1 MiB or more."
       : "Most need a compiled module: --stage after_optimizations.";
-    return html("section", { class: "card" }, html("h2", {}, "No findings"), absence(reason));
+    const [title, text] = isLintComplete
+      ? ["No findings", reason]
+      : ["Findings are not known", "Lint could not see the whole program; the notes say why."];
+    return html("section", { class: "card" }, html("h2", {}, title), absence(text));
   }
-  const table = new Table(
-    "Findings",
-    [
-      { title: "bytes", value: (row) => row.bytes, cell: (row) => byteSize(row.bytes), isNumber: true },
-      {
-        title: "rule",
-        value: (row) => row.code,
-        cell: (row) => html("span", { class: "tag", title: row.advice }, row.code),
-      },
-      { title: "finding", value: (row) => row.message, isWide: true },
-      { title: "alike", value: (row) => row.count, isNumber: true },
-      sourceColumn("source"),
-      { title: "instruction", value: (row) => row.name, cell: instructionLink },
-    ],
-    findings,
-  );
-  const advice = new Map(findings.map((finding) => [finding.code, finding.advice]));
-  const lines = [...advice].map(([code, text]) =>
+  const table = answerTable("Findings", findings);
+  const lines = Object.entries(advice).map(([code, text]) =>
     html("p", { class: "advice" }, html("span", { class: "tag" }, code), " ", text),
   );
-  table.element.firstElementChild?.after(...lines);
-  return table.element;
+  table.firstElementChild?.after(...lines);
+  return table;
+}
+
+/**
+ * They are open to view if the figures leave something out.
+ * @param {Overview} overview
+ */
+function notesList({ notes }) {
+  const isIncomplete = notes.some((note) => note.is_left_out);
+  const about = `${plural(notes.length, "note")} on what is left out or assumed`;
+  return (
+    notes.length > 0 &&
+    html(
+      "details",
+      { open: isIncomplete ? "" : null },
+      html("summary", {}, isIncomplete ? `Incomplete: ${about}` : about),
+      html("ul", {}, ...notes.map((note) => html("li", {}, note.message))),
+    )
+  );
 }
 
 /** @returns {Promise<View>} */
 export async function overviewView() {
   const overview = await section("overview");
-  const { comparison, notes } = overview;
+  const { comparison } = overview;
   const cards = [memoryCard, workCard, communicationCard, timeCard].map((make) => make(overview));
-  const remarks = notes.map((note) => html("li", {}, note));
   const element = html(
     "div",
     { class: "page" },
+    notesList(overview),
     html("div", { class: "cards" }, ...cards),
     comparison && comparisonSummary(comparison),
-    notes.length > 0 &&
-      html(
-        "details",
-        {},
-        html("summary", {}, `${plural(notes.length, "note")} on what is left out or assumed`),
-        html("ul", {}, ...remarks),
-      ),
     findingsTable(overview),
     ...(comparison
       ? comparisonTables(comparison)

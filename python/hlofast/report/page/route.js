@@ -20,9 +20,8 @@ export function codeAddress(row) {
 
 /** @param {Link | null} target */
 export function instructionLink(target) {
-  return (
-    target && html("a", { href: codeAddress(target.row), class: "name", title: target.name }, target.name)
-  );
+  if (!target || target.row === null) return target?.name;
+  return html("a", { href: codeAddress(target.row), class: "name", title: target.name }, target.name);
 }
 
 export function currentPlace() {

@@ -1,9 +1,11 @@
 // A table that sorts by any column and filters by any text.
 
 import { html, setChildren } from "./dom.js";
-import { count, shortSource } from "./format.js";
+import { count } from "./format.js";
+import { instructionLink } from "./route.js";
 
 /** @import { Child } from "./dom.js" */
+/** @import { AnswerTable, Cell } from "./types.js" */
 
 /**
  * @template R
@@ -18,16 +20,23 @@ import { count, shortSource } from "./format.js";
 const ROWS_AT_A_TIME = 100;
 
 /**
- * @template {{source: string}} R
- * @param {string} title
- * @returns {Column<R>}
+ * A table whose columns an answer has declared. The one with the longest text takes the room that is left.
+ * @param {string} caption
+ * @param {AnswerTable} table
  */
-export function sourceColumn(title) {
-  return {
+export function answerTable(caption, { columns, rows }) {
+  const lengths = columns.map(({ isLink }, at) =>
+    isLink ? 0 : rows.reduce((most, row) => Math.max(most, row[at][0].length), 0),
+  );
+  /** @type {Column<Cell[]>[]} */
+  const drawn = columns.map(({ title, isNumber, isLink }, at) => ({
     title,
-    value: (row) => row.source,
-    cell: (row) => html("span", { title: row.source }, shortSource(row.source)),
-  };
+    isNumber,
+    isWide: !isNumber && at === lengths.indexOf(Math.max(...lengths)),
+    value: (row) => row[at][isNumber ? 1 : 0],
+    cell: (row) => (isLink ? instructionLink({ name: row[at][0], row: row[at][1] }) : row[at][0]),
+  }));
+  return new Table(caption, drawn, rows).element;
 }
 
 /** @template R */

@@ -1,7 +1,7 @@
 // The sections of data that Python packs into the page. A "row" is a place in the code's listing.
 
 /**
- * @typedef {{name: string, row: number}} Link
+ * @typedef {{name: string, row: number | null}} Link
  * @typedef {[file: string, line: number, name: string]} Frame
  *
  * @typedef {object} Row One line of the code. A computation's head has `size`, and an instruction `head`.
@@ -30,34 +30,34 @@
  * @property {({sentence: string, grid: string[][]} | null)[]} shardings
  * @property {Record<number, number>} seconds
  *
- * @typedef {Link & {code: string, message: string, advice: string, bytes: number, count: number, source: string}} Finding
- * @typedef {{name: string, what: string, before: string, after: string, bytes: number}} ArgumentChange
- * @typedef {{text: string, count: number, source: string, instruction: Link | null}} Change
+ * @typedef {{value: number | null, text: string, certainty: string}} Figure
+ * @typedef {[text: string, numberOrRow: number | null]} Cell
+ * @typedef {{columns: {title: string, isNumber: boolean, isLink: boolean}[], rows: Cell[][]}} AnswerTable
  *
  * @typedef {object} Comparison
  * @property {string} file
- * @property {Record<string, [number | null, number | null]>} totals
- * @property {string[]} causes
- * @property {ArgumentChange[]} arguments
- * @property {Change[]} changes
+ * @property {string[][]} totals Each has its label, the figures before and after, the change and a remark.
+ * @property {string[]} remarks
+ * @property {AnswerTable} arguments
+ * @property {AnswerTable} changes
  * @property {number} changeCount
- * @property {number} uncompared
  *
  * @typedef {object} Overview
  * @property {string} name
  * @property {string} file
  * @property {number} instructions
  * @property {boolean} isScheduled
- * @property {{peak: number, isExact: boolean, split: [string, number][], curve: number[], instruction: Link} | null} memory
+ * @property {Record<string, Figure>} figures Under their keys in the commands' JSON.
+ * @property {{split: [string, number][], curve: number[]} | null} memory
  * @property {string} noMemory
- * @property {number | null} flops
- * @property {number | null} bytesAccessed
  * @property {number} collectives
  * @property {[string, number][]} axes
  * @property {{stepSeconds: number | null, steps: number, seconds: number, devices: number, exposedShare: number} | null} time
- * @property {Finding[]} findings
+ * @property {AnswerTable} findings
+ * @property {Record<string, string>} advice
+ * @property {boolean} isLintComplete
  * @property {Comparison | null} comparison
- * @property {string[]} notes
+ * @property {{code: string, message: string, is_left_out: boolean}[]} notes
  *
  * @typedef {object} BufferFields
  * @property {number} bytes
@@ -73,20 +73,9 @@
  * @typedef {{space: number, timeline: number[], peakStep: number, buffers: LiveBuffer[]}} Space
  * @typedef {{rows: number[], spaces: Space[]} | {absent: string}} Memory
  *
- * @typedef {object} CollectiveFields
- * @property {string} kind
- * @property {string} axes
- * @property {number | null} group
- * @property {string} shape
- * @property {number | null} bytes
- * @property {number} runs
- * @property {string} addedBy
- * @property {string} source
- * @property {number | null} start
- * @property {number | null} end
- * @property {number | null} seconds
- * @typedef {Link & CollectiveFields} Collective
- * @typedef {{steps: number, rows: Collective[]}} Collectives
+ * @typedef {Link & {sent: Figure, start: number | null, end: number | null}} Mark
+ * @typedef {{name: string, sent: Figure, lanes: {kind: string, sent: Figure, marks: Mark[]}[]}} Axis
+ * @typedef {{steps: number, axes: Axis[], table: AnswerTable}} Collectives
  *
  * @typedef {{scopes: string[], line: string, amount: number, row: number}} Spending
  * @typedef {Record<string, Spending[]>} Cost

@@ -53,7 +53,7 @@ pub fn warn(py: Python<'_>, source: &Source, path: Option<&str>, all: &[Parsed])
     }
     let file = path.map(|path| format!("{path}: ")).unwrap_or_default();
     let message = format!(
-        "{file}kept syntax that this version does not know (strict=True refuses it):\n  {}",
+        "{file}kept syntax that this version does not know (`check --strict` and strict=True refuse it):\n  {}",
         notes.join("\n  ")
     );
     upcalls::NOTE_UNKNOWN_SYNTAX.call(py, (message,)).map(drop)

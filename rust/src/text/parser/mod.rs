@@ -82,7 +82,7 @@ pub fn parse(text: &[u8], options: Options) -> Result<Parsed> {
     if !parser.cursor.is_at_end() {
         bail!(
             parser.cursor.next_start(),
-            "a second module starts here; use parse_all for several modules in one text"
+            "a second module starts here; parse_all reads several, if each has an HloModule line"
         );
     }
     Ok(parser.finish())

@@ -23,7 +23,10 @@ impl Parser<'_> {
         loop {
             let (start, is_entry) = (self.cursor.start(), self.cursor.eat_word("ENTRY"));
             if is_entry && entry.is_some() {
-                bail!(start, "expects only one ENTRY; use parse_all for several modules in one text");
+                bail!(
+                    start,
+                    "expects only one ENTRY; parse_all reads several modules, if each has an HloModule line"
+                );
             }
             if entry.is_some() && !self.is_at_definition() {
                 return Err(self

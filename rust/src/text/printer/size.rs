@@ -46,7 +46,7 @@ impl Printer<'_> {
             return Err(fault!(
                 Limit,
                 "with callees written inline, this is {depth} levels deep and has {size} instructions; the limits are \
-                 {MAX_NESTING} and {MAX_INLINED_INSTRUCTIONS}. To compare modules, use fingerprint()"
+                 {MAX_NESTING} and {MAX_INLINED_INSTRUCTIONS}. To compare modules, use `hlofast diff` or fingerprint()"
             ));
         }
         Ok(())

@@ -59,7 +59,7 @@ impl Writer<'_> {
                 return Err(fault!(
                     Proto,
                     "its value was elided as {{...}}; dump with --xla_dump_large_constants, or ask for zeros in \
-                            its place with zeros_for_elided=True"
+                            its place with --zeros-for-elided or zeros_for_elided=True"
                 ));
             }
             Literal::Elided(whole) => {

@@ -1,0 +1,78 @@
+"""What is wasteful, in every program of a run."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from operator import itemgetter
+
+from hlofast import analysis
+from hlofast._model.notes import Note, add_note
+from hlofast._model.units import byte_size, parse_bytes, plural
+from hlofast.analysis import Finding
+from hlofast.answers import picking
+from hlofast.answers.form.answer import Answer
+from hlofast.answers.form.blocks import Block, Column, Figure, Table
+from hlofast.answers.form.columns import BYTES, COUNT, INSTRUCTION, facts, of_first, origin_columns, text
+from hlofast.opening.compilations import FoundCompilation
+from hlofast.opening.runs import FoundRun
+
+_FINDING = [
+    Column(None, "bytes", BYTES, lambda finding: Figure(finding.cost, BYTES, finding.certainty)),
+    Column("count", "alike", COUNT),
+    Column("message", "finding", text(90)),
+    *origin_columns(titles=("source", None)),
+    Column("instruction", "instruction", INSTRUCTION),
+    *facts("code", "advice", "bytes", "wire_bytes", "certainty"),
+]
+_NOT_COMPILED = (
+    "the module is not compiled, so it cannot show copies, padding or the collectives that XLA adds"
+)
+
+
+def lint(
+    run: FoundRun,
+    *,
+    select: Iterable[str] | None = None,
+    ignore: Iterable[str] = (),
+    min_bytes: str | int = "1MiB",
+    limit: int | None = 5,
+) -> Answer:
+    """It fails if any program has a finding that costs `min_bytes` or more in all."""
+    least, codes = parse_bytes(min_bytes), analysis.chosen_codes(select, ignore)
+
+    def findings_of(compilation: FoundCompilation) -> tuple[list[Finding], int, bool]:
+        module, as_written, _ = compilation.load()
+        every = analysis.lint(module, codes, min_bytes=0, earlier=as_written)
+        is_compiled = bool(module.attrs.get("is_scheduled"))
+        # A folder should hold the compiled stage. Someone who names a file or a stage means that one.
+        is_expected = compilation.is_default_stage and compilation.number is not None
+        if not is_compiled and is_expected:
+            add_note(Note("not-compiled", _NOT_COMPILED, is_left_out=True))
+        large = [each for each in every if each.cost >= least]
+        return large, len(every) - len(large), is_compiled or is_expected
+
+    survey = picking.Survey(run.compilations, findings_of)
+    survey.add_notes()
+    surveyed = survey.results
+    if not all(is_told for _, _, is_told in surveyed.values()):
+        add_note(Note("not-compiled", _NOT_COMPILED))
+    rows = [(finding, each.label) for each, (findings, _, _) in surveyed.items() for finding in findings]
+    rows.sort(key=lambda row: -row[0].cost)
+    is_many = len(run.compilations) > 1
+    columns = [*of_first(_FINDING), Column("program", "program" if is_many else None, get=itemgetter(1))]
+    blocks: list[Block] = []
+    for code in dict.fromkeys(finding.code for finding, _ in rows):
+        group = [row for row in rows if row[0].code == code]
+        certainty = analysis.joined(finding.certainty for finding, _ in group)
+        total = Figure(sum(finding.cost for finding, _ in group), BYTES, certainty)
+        blocks += [f"{code}: {total}. {group[0][0].advice}", Table(columns, group, limit, "findings"), ""]
+    small = sum(count for _, count, _ in surveyed.values())
+    where = f" in {plural(len(surveyed), 'program')}" if is_many else ""
+    rest = f", and {small:,} under {byte_size(least)} (--min-bytes 0 shows them)" if small else ""
+    blocks.append(f"{plural(len(rows), 'finding') if rows else 'No findings'}{where}{rest}.")
+    fields = {
+        "programs": [each.label for each in surveyed],
+        "findings": Table(columns, rows),
+        "smaller": small,
+    }
+    return Answer(fields, blocks, "fail" if rows else "pass")

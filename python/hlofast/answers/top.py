@@ -1,0 +1,56 @@
+"""The largest tensors, with the Python lines that made them."""
+
+from __future__ import annotations
+
+from hlofast import analysis
+from hlofast._core import Module
+from hlofast._model.units import byte_size, space_name
+from hlofast.analysis import Tensor
+from hlofast.answers import picking
+from hlofast.answers.form.answer import Answer
+from hlofast.answers.form.blocks import Block, Column, Table
+from hlofast.answers.form.columns import BYTES, COUNT, INSTRUCTION, SHAPE, facts, of_first, origin_columns
+from hlofast.opening.runs import FoundRun
+
+_ROWS_ELSEWHERE = 3
+_SIZES = [
+    Column("bytes", "bytes", BYTES),
+    Column(None, "unpadded", BYTES, lambda row: _if_padded(row), is_optional=True),
+]
+_REST = [
+    Column("shape", "shape", SHAPE),
+    Column("opcode", "opcode", get="instruction.opcode"),
+    Column("name", "instruction", INSTRUCTION, "instruction"),
+    Column("computation", get="instruction.computation"),
+    *facts("unpadded_bytes", "memory_space"),
+    *origin_columns(),
+]
+_GROUP = [*of_first(_SIZES), Column(None, "alike", COUNT, len), *of_first(_REST)]
+
+
+def top(run: FoundRun, *, limit: int | None = 15) -> Answer:
+    """For the program that has the largest tensor."""
+    chosen = picking.pick(run, "the largest tensor", _largest, byte_size)
+    tensors = analysis.largest_tensors(chosen.load().module, None)
+    # An unrolled model makes the same tensor in every layer, which would fill the table.
+    spaces: dict[int, dict[object, list[Tensor]]] = {}
+    for tensor in tensors:
+        key = tensor.shape, tensor.instruction.opcode, tensor.source[:1]
+        spaces.setdefault(tensor.memory_space, {}).setdefault(key, []).append(tensor)
+    blocks: list[Block] = []
+    for space, alike in spaces.items():
+        if space:
+            blocks += ["", f"In {space_name(space)} memory"][0 if blocks else 1 :]
+        blocks.append(
+            Table(_GROUP, list(alike.values()), limit and min(limit, _ROWS_ELSEWHERE) if space else limit)
+        )
+    fields = picking.about(chosen) | {"tensors": Table([*_SIZES, *_REST], tensors[: limit or None])}
+    return Answer(fields, blocks or ["The module has no array of a known size above zero."])
+
+
+def _largest(module: Module) -> int:
+    return sum(tensor.bytes for tensor in analysis.largest_tensors(module, 1))
+
+
+def _if_padded(tensor: Tensor) -> int | None:
+    return None if tensor.unpadded_bytes == tensor.bytes else tensor.unpadded_bytes

@@ -1,0 +1,78 @@
+"""The programs in one file: a module or several, the functions of MLIR, or those that a profile holds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from hlofast._core import Module
+from hlofast._errors import ParseError
+from hlofast._model.notes import Note, add_note, collecting_notes
+from hlofast.opening import fragments, reading, side_files
+from hlofast.opening.compilations import Beside, FoundCompilation
+from hlofast.opening.formats import Format
+from hlofast.opening.reading import Contents
+
+if TYPE_CHECKING:
+    from hlofast.stablehlo import Program
+
+
+def modules_in(contents: Contents) -> list[Module]:
+    """What is only a part of a module is read too, with a note."""
+    if contents.format is Format.MEMORY_LISTING:
+        from hlofast.opening import memory_listing
+
+        return [memory_listing.read(contents.data, contents.name)]
+    try:
+        return reading.modules(contents, False)
+    except ParseError as error:
+        if contents.format is not Format.HLO:
+            raise
+        return [fragments.read(contents, error)]
+
+
+def of_file(path: str, contents: Contents, look_beside: Callable[[], Beside]) -> list[FoundCompilation]:
+    """For any format but MLIR."""
+    if contents.format is Format.PROFILE:
+        found = []
+        for each in reading.embedded(contents):
+            label, read = f"{each.name}({each.program_id})", partial(each.load, contents, False)
+            found.append(FoundCompilation(each.name, label, each.program_id, path, each.size, read))
+        return found
+    with collecting_notes() as notes:
+        modules = modules_in(contents)
+    if len(modules) > 1:
+        return [
+            of_module(each, f"{place} ({each.name})", place, path, notes)
+            for place, each in enumerate(modules)
+        ]
+    if path != "-":
+        side_files.keep_assignment(modules[0], path)
+    only = of_module(modules[0], modules[0].name, 0, path, notes)
+    only.look_beside = look_beside
+    return [only]
+
+
+def of_module(
+    module: Module, label: str, number: int, path: str | None, notes: Sequence[Note] = ()
+) -> FoundCompilation:
+    """`notes` are from reading the whole file."""
+
+    def read() -> Module:
+        for note in notes:
+            if note.code != "cut-short":
+                add_note(note)
+        reading.note_if_cut_short(module)
+        return module
+
+    return FoundCompilation(module.name, label, number, path, module.text_bytes, read)
+
+
+def of_function(program: Program, function: str | None, path: str) -> FoundCompilation:
+    """The entry, if no function is named."""
+    with collecting_notes() as notes:
+        module = program.to_hlo(function)
+    found = of_module(module, function or module.name, 0, path, notes)
+    found.name, found.number = found.label, None
+    return found

@@ -1,0 +1,1 @@
+"""What commands write and do not only tell: HLO text, protos, graphs, tables and reduced modules."""
