@@ -108,8 +108,10 @@ class Collective(Visit):
 
     def split(self, amount: int) -> list[tuple[Part, int]]:
         """Shares an amount out among the `parts`, by their sizes."""
-        shares, left = [], self.bytes or 0
-        for part in self.parts:
+        parts, shares, left = self.parts, [], self.bytes or 0
+        if len(parts) == 1:
+            return [(parts[0], amount)]
+        for part in parts:
             size = part.shape.byte_size or 0
             shares.append((part, amount * size // left if left else amount))
             amount, left = amount - shares[-1][1], left - size
@@ -141,14 +143,17 @@ def collectives(
         )
     else:
         chosen, declared = None, _declared_meshes(module)
-    found, left_out = _core._collectives(module, chosen, declared), _core._uncounted_communication(module)
+    found, left_out = (
+        _core._collectives(Collective, module, chosen, declared),
+        _core._uncounted_communication(module),
+    )
     _left_out.warn("what communicates in a way that this version does not know", left_out)
-    return [Collective(**fields) for fields in found]
+    return list(found)
 
 
 def host_transfers(module: Module) -> list[Collective]:
     """Rows of the kinds "to-host" and "from-host": compiled offloads, host sends and recvs, and feeds."""
-    return [Collective(**fields) for fields in _core._host_transfers(module)]
+    return list(_core._host_transfers(Collective, module))
 
 
 def wire_bytes_of_each(rows: Sequence[Collective]) -> list[int]:

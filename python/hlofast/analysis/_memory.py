@@ -108,7 +108,7 @@ class Memory:
         """Those that are live at a step or, for None, at any."""
         if step is not None and not 0 <= step < len(self.timeline):
             raise ValueError(f"the steps go from 0 to {len(self.timeline) - 1:,}, and {step:,} is not one")
-        return [Buffer(**fields) for fields in self._usage.buffers(self.space, step)]
+        return list(self._usage.buffers(Buffer, self.space, step))
 
     @property
     def split(self) -> Split:

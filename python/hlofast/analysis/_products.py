@@ -54,6 +54,6 @@ def products(module: Module) -> list[Product]:
 
     A product whose shapes or config do not tell its size raises `LeftOutWarning`.
     """
-    found, uncounted = _core._products(module)
+    found, uncounted = _core._products(Product, module)
     _left_out.warn("the products whose size is not known", [*uncounted, *_core._unknown_callers(module)])
-    return [Product(**fields) for fields in found]
+    return list(found)

@@ -49,5 +49,4 @@ def largest_tensors(module: Module, limit: int | None = 10) -> list[Tensor]:
     """
     _left_out.warn("the arrays of what these call", _core._unknown_callers(module))
     is_count = limit is not None and 0 <= limit < 1 << 32
-    rows = _core._largest_tensors(module, limit if is_count else None)[:limit]
-    return [Tensor(**fields) for fields in rows]
+    return list(_core._largest_tensors(Tensor, module, limit if is_count else None)[:limit])

@@ -42,8 +42,7 @@ class Visit:
 
 def visit_of(instruction: Instruction) -> Visit | None:
     """None for an instruction that `walk` leaves out."""
-    runs = _core._runs_of(instruction)
-    return Visit(instruction, **runs) if runs else None
+    return next(iter(_core._visits(Visit, [instruction])), None)
 
 
 def walk(module: Module) -> Iterator[Visit]:
@@ -51,7 +50,5 @@ def walk(module: Module) -> Iterator[Visit]:
 
     Computations that are applied to single elements, such as a reduce's, are left out.
     """
-    for computation, runs in _core._runs(module):
-        fields = runs["assumed_executions"], runs["basis"], runs["conditional"], runs["fused"]
-        for instruction in module.computations[computation].instructions:
-            yield Visit(instruction, *fields)
+    for computation in _core._running(module):
+        yield from _core._visits(Visit, list(module.computations[computation].instructions))

@@ -3,13 +3,16 @@
 //! One all-gather may be a plain instruction, an async pair, a start around a fusion around it, or a copy in each
 //! of ten TPU fusions. Each of these is one [`Operation`]. This file alone asks the backends about such forms.
 
+use std::sync::OnceLock;
+
 use hashbrown::{HashMap, HashSet};
 
 use super::Model;
 use super::backends::{self, HOST_SPACE, Target, jax, tpu};
+use super::calls::CallGraph;
 use super::origins::written_op_name;
 use super::wrappers::{innermost, next_step, result_shape, without_start, wrapped};
-use crate::ir::{Attr, InstructionId, Module, Shape, Value};
+use crate::ir::{Attr, ComputationId, InstructionId, Module, Shape, Value};
 use crate::schema::{Cost, Key, Opcode, Traits};
 use crate::source::diagnostic::Result;
 use crate::source::limits::MAX_NESTING;
@@ -66,40 +69,43 @@ pub struct Operation {
     pub is_overlapped: bool,
 }
 
-#[derive(Default)]
+/// Those that run, each list in the order of their starts. Plain arithmetic has no record.
 pub struct Operations {
-    /// Those that run, in the order of their starts. Plain arithmetic has no record.
-    pub all: Vec<Operation>,
+    /// Collectives, and transfers to and from the host.
+    pub transfers: Vec<Operation>,
     /// What communicates, or may, in a way that cannot be counted.
     pub uncounted: Vec<InstructionId>,
-    /// The place in `all` of each instruction that does nothing but its operation.
-    members: HashMap<InstructionId, u32>,
+    /// Products and async starts that may be neither, which are looked at when they are first asked for.
+    candidates: Vec<InstructionId>,
+    work: OnceLock<Vec<Operation>>,
+    /// The place among `transfers` and then `work` of each instruction that does nothing but its operation.
+    members: OnceLock<HashMap<InstructionId, u32>>,
 }
 
 impl Operations {
     pub fn new(model: Model<'_>) -> Result<Self> {
         let (document, module, graph) = (model.document, model.module, model.calls()?);
         let uses_host = module.shapes.iter().any(is_on_host);
-        let (mut operations, mut inner) = (Self::default(), Vec::new());
-        let (mut collectives, mut transfers, mut starts) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut inner, mut uncounted, mut candidates) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut collectives, mut sends_and_recvs) = (Vec::new(), Vec::new());
         for computation in module.computation_ids().filter(|&id| graph.is_reached(id)) {
             let is_run = graph.runs(computation).is_some();
             for id in module.body(computation) {
-                let opcode = module[id].opcode;
-                let is_transfer = opcode.traits().contains(Traits::COMMUNICATION | Traits::ASYNC_START);
-                if opcode.has(Traits::COLLECTIVE) || is_transfer {
-                    let list = if opcode.has(Traits::COLLECTIVE) { &mut collectives } else { &mut transfers };
-                    if is_run { list.push(id) } else { operations.uncounted.push(id) }
-                } else if may_communicate(document, id) {
-                    operations.uncounted.push(id);
-                } else if !is_run {
+                let (opcode, traits) = (module[id].opcode, module[id].opcode.traits());
+                let is_collective = traits.contains(Traits::COLLECTIVE);
+                if is_collective || traits.contains(Traits::COMMUNICATION | Traits::ASYNC_START) {
+                    let list = if is_collective { &mut collectives } else { &mut sends_and_recvs };
+                    if is_run { list.push(id) } else { uncounted.push(id) }
+                } else if matches!(opcode, Opcode::CustomCall | Opcode::Unknown)
+                    && may_communicate(document, id)
+                {
+                    uncounted.push(id);
+                } else if !is_run || traits.contains(Traits::BOOKKEEPING) {
                     continue;
-                } else if is_product(document, id) {
-                    inner.push((id, Kind::Product, module.shape(id)));
                 } else if let Some((kind, shape)) = host_transfer(module, id, uses_host) {
                     inner.push((id, kind, shape));
-                } else if opcode.has(Traits::ASYNC_START) {
-                    starts.push(id);
+                } else if traits.contains(Traits::ASYNC_START) || may_be_product(opcode) {
+                    candidates.push(id);
                 }
             }
         }
@@ -107,67 +113,94 @@ impl Operations {
         for id in without_chain_copies(document, collectives) {
             inner.push((id, Kind::Collective(without_start(module[id].opcode)), result_shape(module, id)));
         }
-        inner.extend(
-            counted_transfers(document, &transfers).map(|(id, kind)| (id, kind, result_shape(module, id))),
-        );
-        for (id, kind, shape) in inner {
-            for wrappers in wrappers_of(document, id) {
-                if graph.runs(module.parent(wrappers[wrappers.len() - 1])).is_some() {
-                    operations.all.push(operation(document, wrappers, kind.clone(), shape, &chain_ends));
-                }
+        let counted = counted_transfers(document, &sends_and_recvs);
+        inner.extend(counted.map(|(id, kind)| (id, kind, result_shape(module, id))));
+        let transfers = in_order(module, started(model, graph, inner, &chain_ends));
+        Ok(Self { transfers, uncounted, candidates, work: OnceLock::new(), members: OnceLock::new() })
+    }
+
+    /// Products, and all other work that has a start and a done.
+    pub fn work(&self, model: Model<'_>) -> Result<&[Operation]> {
+        let (document, module, graph) = (model.document, model.module, model.calls()?);
+        Ok(self.work.get_or_init(|| {
+            let products = self.candidates.iter().filter(|&&id| is_product(document, id));
+            let products = products.map(|&id| (id, Kind::Product, module.shape(id))).collect();
+            let mut work = started(model, graph, products, &ChainEnds::new());
+            let known: HashSet<_> =
+                self.transfers.iter().chain(&work).flat_map(|each| each.wrappers.iter().copied()).collect();
+            let is_other =
+                |&id: &InstructionId| module[id].opcode.has(Traits::ASYNC_START) && !known.contains(&id);
+            for start in self.candidates.iter().copied().filter(is_other) {
+                let mut wrappers = vec![innermost(document, start), start];
+                wrappers.dedup();
+                let shape = result_shape(module, wrappers[0]);
+                work.push(operation(document, wrappers, Kind::Async, shape, &ChainEnds::new()));
             }
-        }
-        let known: HashSet<_> =
-            operations.all.iter().flat_map(|each| each.wrappers.iter().copied()).collect();
-        for start in starts.into_iter().filter(|start| !known.contains(start)) {
-            let mut wrappers = vec![innermost(document, start), start];
-            wrappers.dedup();
-            let shape = result_shape(module, wrappers[0]);
-            operations.all.push(operation(document, wrappers, Kind::Async, shape, &chain_ends));
-        }
-        operations.all.sort_by_key(|each| each.start);
-        operations.find_overlap(module);
-        operations.index(document);
-        Ok(operations)
+            in_order(module, work)
+        }))
     }
 
     /// The operation that an instruction starts, continues, ends or is wrapped in.
-    pub fn of(&self, id: InstructionId) -> Option<&Operation> {
-        self.members.get(&id).map(|&place| &self.all[place as usize])
+    pub fn of(&self, model: Model<'_>, id: InstructionId) -> Result<Option<&Operation>> {
+        let (document, work) = (model.document, self.work(model)?);
+        let members = self.members.get_or_init(|| {
+            let mut members = HashMap::new();
+            for (place, operation) in (0..).zip(self.transfers.iter().chain(work)) {
+                // Unless it is marked as the end, the last fusion of a TPU chain does other work too.
+                let ends_chain = |&done: &InstructionId| {
+                    done != operation.start
+                        && model.module.callees(done).any(|fused| tpu::ends_chain(document, fused))
+                };
+                let own = operation.wrappers.iter().copied().chain(async_steps(document, operation.start));
+                members.extend(own.chain(Some(operation.done).filter(ends_chain)).map(|id| (id, place)));
+            }
+            members
+        });
+        let at =
+            |place: usize| self.transfers.get(place).unwrap_or_else(|| &work[place - self.transfers.len()]);
+        Ok(members.get(&id).map(|&place| at(place as usize)))
     }
+}
 
-    fn index(&mut self, document: &Document) {
-        let module = &document.module;
-        for (place, operation) in (0..).zip(&self.all) {
-            // Unless it is marked as the end, the last fusion of a TPU chain does other work too.
-            let ends_chain =
-                |&done: &InstructionId| module.callees(done).any(|fused| tpu::ends_chain(document, fused));
-            let done = Some(operation.done).filter(|&done| done != operation.start).filter(ends_chain);
-            let members = operation.wrappers.iter().copied().chain(async_steps(document, operation.start));
-            self.members.extend(members.chain(done).map(|id| (id, place)));
+/// An operation for each place that runs, and from which one of these inner instructions is started.
+fn started(
+    model: Model<'_>,
+    graph: &CallGraph,
+    inner: Vec<(InstructionId, Kind, &Shape)>,
+    chain_ends: &ChainEnds<'_>,
+) -> Vec<Operation> {
+    let mut found = Vec::with_capacity(inner.len());
+    for (id, kind, shape) in inner {
+        for wrappers in wrappers_of(model.document, id) {
+            if graph.runs(model.module.parent(wrappers[wrappers.len() - 1])).is_some() {
+                found.push(operation(model.document, wrappers, kind.clone(), shape, chain_ends));
+            }
         }
     }
+    found
+}
 
-    fn find_overlap(&mut self, module: &Module) {
-        let working: Vec<_> = if self.all.iter().any(|each| each.start != each.done) {
-            module.instruction_ids().filter(|&id| does_work(module[id].opcode)).collect()
+/// Sorts them by their starts, and finds which have other work beside them.
+fn in_order(module: &Module, mut operations: Vec<Operation>) -> Vec<Operation> {
+    operations.sort_by_key(|each| each.start);
+    let is_product = |id: InstructionId| matches!(module[id].opcode.cost(), Cost::Dot | Cost::Convolution);
+    // The first working instruction after the latest start. It only moves forwards, so the search is linear.
+    let mut next_work = 0;
+    for Operation { start, done, kind, is_overlapped, .. } in &mut operations {
+        let opcode = module[*start].opcode;
+        *is_overlapped = if start != done {
+            next_work = next_work.max(start.index() + 1);
+            next_work +=
+                module.instructions[next_work..].iter().take_while(|it| !does_work(it.opcode)).count();
+            next_work < done.index()
+        } else if opcode == Opcode::Fusion && *kind != Kind::Product {
+            module.callees(*start).flat_map(|fused| module.body(fused)).any(is_product)
         } else {
-            Vec::new()
+            // What is sent off here and awaited in another computation overlaps with all in between.
+            opcode.has(Traits::ASYNC_START)
         };
-        let is_product =
-            |id: InstructionId| matches!(module[id].opcode.cost(), Cost::Dot | Cost::Convolution);
-        for Operation { start, done, kind, is_overlapped, .. } in &mut self.all {
-            let opcode = module[*start].opcode;
-            *is_overlapped = if start != done {
-                working.get(working.partition_point(|id| id <= start)).is_some_and(|next| next < done)
-            } else if opcode == Opcode::Fusion && *kind != Kind::Product {
-                module.callees(*start).flat_map(|fused| module.body(fused)).any(is_product)
-            } else {
-                // What is sent off here and awaited in another computation overlaps with all in between.
-                opcode.has(Traits::ASYNC_START)
-            };
-        }
     }
+    operations
 }
 
 /// Whether it keeps the device busy, so that communication can hide behind it.
@@ -183,7 +216,7 @@ fn async_steps(document: &Document, start: InstructionId) -> impl Iterator<Item 
 }
 
 /// By a TPU chain and the computation that runs it, the last of its fusions.
-type ChainEnds<'d> = HashMap<(tpu::Chain<'d>, crate::ir::ComputationId), InstructionId>;
+type ChainEnds<'d> = HashMap<(tpu::Chain<'d>, ComputationId), InstructionId>;
 
 fn operation(
     document: &Document,
@@ -295,12 +328,15 @@ fn host_transfer(module: &Module, id: InstructionId, uses_host: bool) -> Option<
     }
 }
 
+fn may_be_product(opcode: Opcode) -> bool {
+    matches!(opcode.cost(), Cost::Dot | Cost::RaggedDot | Cost::Convolution | Cost::Reduce | Cost::CustomCall)
+}
+
 fn is_product(document: &Document, id: InstructionId) -> bool {
     match document.module[id].opcode.cost() {
-        Cost::Dot | Cost::RaggedDot | Cost::Convolution => true,
         Cost::Reduce => summed_multiply(document, id).is_some(),
         Cost::CustomCall => backends::target(document, id).is_some_and(Target::is_product),
-        _ => false,
+        _ => may_be_product(document.module[id].opcode),
     }
 }
 
@@ -328,7 +364,7 @@ fn may_communicate(document: &Document, id: InstructionId) -> bool {
             name.retain(|letter| letter.is_ascii_alphanumeric());
             TELLING_WORDS.iter().any(|word| name.contains(word))
         }
-        None if document.module[id].opcode == Opcode::Unknown => {
+        None => {
             let attrs = document.module.attributes(id);
             attrs.attrs.iter().any(|attr: &Attr| match attrs.values.get(attr.payload as usize) {
                 Some(Value::Unknown(name, _)) if attr.key == Key::Unknown => {
@@ -337,6 +373,6 @@ fn may_communicate(document: &Document, id: InstructionId) -> bool {
                 _ => false,
             })
         }
-        _ => false,
+        Some(_) => false,
     }
 }

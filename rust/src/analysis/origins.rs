@@ -8,6 +8,7 @@ use super::wrappers::{bound_operands, previous_step};
 use crate::ir::metadata::Metadata;
 use crate::ir::{ComputationId, InstructionId, Module};
 use crate::schema::{Cost, Key, Opcode, Traits};
+use crate::source::limits::MAX_NESTING;
 use crate::text::document::Document;
 use crate::text::normalize::Callees;
 
@@ -30,7 +31,6 @@ struct Context {
     /// The op_name of the innermost call.
     prefix: Option<Arc<[u8]>>,
     caller: Option<InstructionId>,
-    source: Option<InstructionId>,
 }
 
 pub struct Origins {
@@ -115,16 +115,12 @@ impl Origins {
 
     fn context_under(&self, document: &Document, caller: InstructionId) -> Context {
         let mut context = self.contexts[document.module.parent(caller).index()].clone();
-        let (metadata, outer) = (document.metadata(caller), context.prefix.as_deref().unwrap_or_default());
-        let name = metadata.op_name.decode(document.text());
-        if document.module[caller].opcode == Opcode::Call
-            && !name.is_empty()
-            && outer.len() < MAX_PREFIX_BYTES
-        {
-            context.prefix = Some(under(outer, name).into());
-        }
-        if document.innermost_frame(&metadata).is_some() {
-            context.source = Some(caller);
+        let outer = context.prefix.as_deref().unwrap_or_default();
+        if document.module[caller].opcode == Opcode::Call && outer.len() < MAX_PREFIX_BYTES {
+            let name = written_op_name(document, caller);
+            if !name.is_empty() {
+                context.prefix = Some(under(outer, name).into());
+            }
         }
         Context { caller: Some(caller), ..context }
     }
@@ -184,11 +180,13 @@ impl Origins {
     pub fn source(&self, document: &Document, id: InstructionId) -> Option<MetadataSource> {
         let module = &document.module;
         let guess = |id| MetadataSource { id, is_guess: true };
-        let context = &self.contexts[module.parent(id).index()];
+        let caller = |&inner: &InstructionId| self.sole_caller(module.parent(inner));
+        let mut callers = std::iter::successors(Some(id), caller).skip(1).take(MAX_NESTING as usize);
+        let has_source = |&id: &InstructionId| document.innermost_frame(&document.metadata(id)).is_some();
         let from_operand = || given_values(document, id).find_map(|each| self.direct_source(document, each));
         self.direct_source(document, id)
             .or_else(|| from_operand().map(|holder| guess(holder.id)))
-            .or(context.source.map(guess))
+            .or_else(|| callers.find(has_source).map(guess))
     }
 
     /// As it is written, on the instruction or on the work that it stands for.

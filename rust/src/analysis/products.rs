@@ -32,7 +32,8 @@ pub struct Product<'d> {
 /// The products that run, and the instructions that are products but do not say enough to be counted.
 pub fn find(model: Model<'_>) -> Result<(Vec<Product<'_>>, Vec<InstructionId>)> {
     let (module, graph) = (model.module, model.calls()?);
-    let operations = model.operations()?.all.iter().filter(|operation| operation.kind == Kind::Product);
+    let operations =
+        model.operations()?.work(model)?.iter().filter(|operation| operation.kind == Kind::Product);
     let mut ids: Vec<_> = operations.map(|operation| operation.inner).collect();
     ids.sort_unstable();
     ids.dedup();

@@ -117,13 +117,13 @@ fn every_step_of_a_wrapped_async_collective_leads_to_one_operation() {
         }",
     );
     let operations = parsed.model().operations().unwrap();
-    let [operation] = &operations.all[..] else { panic!("expected one operation") };
+    let [operation] = &operations.transfers[..] else { panic!("expected one operation") };
     assert_eq!(
         [operation.start, operation.done, operation.inner],
         ["s", "d", "g"].map(|name| parsed.id(name))
     );
     assert_eq!((operation.kind.name(), operation.is_overlapped), ("all-gather", true));
-    let is_member = |name| operations.of(parsed.id(name)).is_some();
+    let is_member = |name| operations.of(parsed.model(), parsed.id(name)).unwrap().is_some();
     assert_eq!(["g", "f", "s", "d", "work"].map(is_member), [true, true, true, true, false]);
 }
 

@@ -49,7 +49,8 @@ pub struct Communication<'d> {
 
 /// `None` for what neither communicates, nor starts to, nor waits for it.
 pub fn communication(model: Model<'_>, id: InstructionId) -> Result<Option<Communication<'_>>> {
-    let (kind, start, is_done) = match model.operations()?.of(id).filter(|it| it.kind.is_collective()) {
+    let (kind, start, is_done) = match model.operations()?.of(model, id)?.filter(|it| it.kind.is_collective())
+    {
         Some(operation) => (operation.kind.name(), operation.start, operation.done == id),
         // A send is counted at its recv, and has no record of its own.
         None => {
@@ -69,5 +70,5 @@ pub fn only_signals(model: Model<'_>, id: InstructionId) -> Result<bool> {
         operation.start != operation.done && [operation.start, operation.done].contains(&id)
     };
     Ok(model.module[id].opcode.has(Traits::ASYNC_START | Traits::ASYNC_UPDATE | Traits::ASYNC_DONE)
-        || model.operations()?.of(id).is_some_and(is_an_end))
+        || model.operations()?.of(model, id)?.is_some_and(is_an_end))
 }

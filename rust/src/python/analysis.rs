@@ -1,21 +1,20 @@
-//! The shared model's answers, for `hlofast.analysis` to make rows of. A row crosses as a dictionary of its fields.
+//! The shared model's answers, for `hlofast.analysis`. A function that gives rows takes their class first.
 
 use std::collections::BTreeMap;
 
 use num_bigint::BigUint;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString, PyTuple};
+use pyo3::types::{PyList, PyTuple, PyType};
 
 use super::hlo::instruction::{Instruction, instruction_tuple};
 use super::hlo::module::Module;
 use super::hlo::shape::Shape;
 use super::hlo::values::tuple_of;
+use super::rows::{OriginFields, Rows, origin_of, set};
 use super::text::to_str;
-use super::upcalls;
 use crate::analysis::assumptions::Assumptions;
 use crate::analysis::backends::jax;
-use crate::analysis::calls::Runs;
 use crate::analysis::costs::shares::Label;
 use crate::analysis::costs::{Costs, Measure};
 use crate::analysis::matching::changes::{self, What};
@@ -52,41 +51,28 @@ fn assuming(
     module.assuming(all)
 }
 
-/// The fields of a `Visit` beside its instruction.
-#[derive(IntoPyObject)]
-pub struct RunFields {
-    assumed_executions: BigUint,
-    basis: &'static str,
-    conditional: bool,
-    fused: bool,
-}
-
-impl From<&Runs> for RunFields {
-    fn from(runs: &Runs) -> Self {
-        Self {
-            assumed_executions: runs.times.clone(),
-            basis: runs.basis.name(),
-            conditional: runs.is_conditional,
-            fused: runs.is_fused,
-        }
-    }
-}
-
-/// Each computation that runs whole, callers first, by id.
+/// The ids of the computations that run whole, callers first.
 #[pyfunction]
-#[pyo3(name = "_runs")]
-fn runs<'py>(module: &Bound<'py, Module>) -> Tuple<'py> {
-    let model = module.get().model();
-    let graph = module.py().detach(|| model.calls())?;
-    tuple_of(module.py(), graph.running().rev(), |(id, runs)| Ok((id.0, RunFields::from(runs))))
+#[pyo3(name = "_running")]
+fn running(py: Python<'_>, module: &Module) -> PyResult<Vec<u32>> {
+    Ok(py.detach(|| module.model().calls())?.running().rev().map(|(id, _)| id.0).collect())
 }
 
-/// Those of the computation that holds the instruction, or None if it does not run whole.
+/// A `Visit` for each of these instructions of one computation, or none if that does not run whole.
 #[pyfunction]
-#[pyo3(name = "_runs_of")]
-fn runs_of(instruction: &Instruction) -> PyResult<Option<RunFields>> {
-    let model = instruction.module.get().model();
-    Ok(model.calls()?.runs(model.module.parent(instruction.id)).map(RunFields::from))
+#[pyo3(name = "_visits")]
+fn visits<'py>(row_type: Bound<'py, PyType>, instructions: Vec<Bound<'py, Instruction>>) -> Tuple<'py> {
+    let (py, rows) = (row_type.py(), Rows::new(row_type)?);
+    let Some(first) = instructions.first().map(Bound::get) else { return Ok(PyTuple::empty(py)) };
+    let model = first.module.get().model();
+    let Some(runs) = model.calls()?.runs(model.module.parent(first.id)) else {
+        return Ok(PyTuple::empty(py));
+    };
+    tuple_of(py, &instructions, |instruction| {
+        let row = rows.blank()?;
+        set!(row, instruction: instruction);
+        row.set_runs(runs).map(|()| row.object)
+    })
 }
 
 /// For instructions of one module, each with an amount: how often each runs in the costliest branches.
@@ -137,46 +123,10 @@ fn unknown_callers<'py>(module: &Bound<'py, Module>) -> Tuple<'py> {
     views(module, module.get().model().calls()?.unknown_callers())
 }
 
-/// The fields that say where a row is from.
-#[derive(IntoPyObject)]
-pub struct OriginFields<'py> {
-    source: Bound<'py, PyAny>,
-    op_name: Bound<'py, PyString>,
-    source_is_guess: bool,
-}
-
-impl<'py> OriginFields<'py> {
-    pub fn of(py: Python<'py>, module: &Module, id: InstructionId) -> PyResult<Self> {
-        let (document, origins) = (&module.document, module.model().origins());
-        let (op_name, holder, source_is_guess) = origins.of(document, id);
-        let metadata = holder.map(|holder| document.metadata(holder)).unwrap_or_default();
-        let source = match origins.library_depth(&metadata) {
-            0 => module.stack(py, &metadata)?,
-            depth => module.users_stacks.get_or_make(py, &metadata.stack_frame_id, || {
-                upcalls::USERS_STACK.call(py, (module.stack(py, &metadata)?, depth))
-            })?,
-        };
-        Ok(Self { source, op_name: to_str(py, &op_name), source_is_guess })
-    }
-}
-
-/// One dictionary with the fields of all the parts.
-macro_rules! fields {
-    ($py:expr, $first:expr $(, $other:expr)*) => {{
-        let all = $first.into_pyobject($py)?;
-        $(all.update($other.into_pyobject($py)?.as_mapping())?;)*
-        all
-    }};
-}
-pub(super) use fields;
-
-/// The stack from the user's line outwards, the op_name, and whether the stack is a guess.
 #[pyfunction]
 #[pyo3(name = "_origin")]
-fn origin<'py>(py: Python<'py>, instruction: &Instruction) -> Tuple<'py> {
-    let OriginFields { source, op_name, source_is_guess } =
-        OriginFields::of(py, instruction.module.get(), instruction.id)?;
-    (source, op_name, source_is_guess).into_pyobject(py)
+fn origin<'py>(py: Python<'py>, instruction: &Instruction) -> PyResult<OriginFields<'py>> {
+    origin_of(py, instruction.module.get(), instruction.id)
 }
 
 #[pyfunction]
@@ -236,36 +186,29 @@ fn uncounted<'py>(module: &Bound<'py, Module>, measure: &str) -> Tuple<'py> {
     views(module, Costs::lenient(module.get().model(), measure_named(measure))?.left_out)
 }
 
-#[derive(IntoPyObject)]
-struct ProductFields<'py> {
-    instruction: Instruction,
-    factors: (Shape, Shape),
-    result: Shape,
-    flops: u128,
-    kernel: Bound<'py, PyString>,
-    given_types: (&'static str, &'static str),
-    is_upper_bound: bool,
-}
-
-/// The fields of each `Product`, and the products that cannot be counted.
+/// Each `Product`, and the products that cannot be counted.
 #[pyfunction]
 #[pyo3(name = "_products")]
-fn find_products<'py>(module: &Bound<'py, Module>) -> Tuple<'py> {
-    let (py, model) = (module.py(), module.get().model());
+fn find_products<'py>(row_type: Bound<'py, PyType>, module: &Bound<'py, Module>) -> Tuple<'py> {
+    let (py, model, rows) = (module.py(), module.get().model(), Rows::new(row_type)?);
     let (found, uncounted) = py.detach(|| products::find(model))?;
-    let rows = tuple_of(py, found, |row| {
-        let own = ProductFields {
-            instruction: view(module, row.id),
-            factors: row.contraction.factors.map(Shape).into(),
-            result: Shape(row.contraction.result),
-            flops: row.contraction.flops,
-            kernel: to_str(py, &row.kernel),
-            given_types: row.given_types.map(|element| element.map_or("", |element| element.name())).into(),
-            is_upper_bound: row.certainty.may_be_less,
-        };
-        Ok(fields!(py, own, RunFields::from(row.runs), OriginFields::of(py, module.get(), row.id)?))
+    let found = tuple_of(py, found, |product| {
+        let (row, [left, right]) = (rows.blank()?, product.contraction.factors);
+        let types = product.given_types.map(|element| element.map_or("", |element| element.name()));
+        set!(
+            row,
+            instruction: view(module, product.id),
+            factors: (Shape(left), Shape(right)),
+            result: Shape(product.contraction.result),
+            flops: product.contraction.flops,
+            kernel: to_str(py, &product.kernel),
+            given_types: (types[0], types[1]),
+            is_upper_bound: product.certainty.may_be_less,
+        );
+        row.set_runs(product.runs)?;
+        row.set_origin(module.get(), product.id).map(|()| row.object)
     })?;
-    (rows, views(module, uncounted)?).into_pyobject(py)
+    (found, views(module, uncounted)?).into_pyobject(py)
 }
 
 #[pyfunction]
@@ -282,24 +225,18 @@ fn sharding_kind(instruction: &Instruction) -> Option<&'static str> {
     jax::sharding_kind(&instruction.module.get().document, instruction.id)
 }
 
-#[derive(IntoPyObject)]
-struct TensorFields {
-    instruction: Instruction,
-    shape: Shape,
-    bytes: i64,
-}
-
 #[pyfunction]
 #[pyo3(name = "_largest_tensors")]
-fn largest_tensors<'py>(module: &Bound<'py, Module>, limit: Option<usize>) -> Tuple<'py> {
-    let (py, model) = (module.py(), module.get().model());
+fn largest_tensors<'py>(
+    row_type: Bound<'py, PyType>,
+    module: &Bound<'py, Module>,
+    limit: Option<usize>,
+) -> Tuple<'py> {
+    let (py, model, rows) = (module.py(), module.get().model(), Rows::new(row_type)?);
     tuple_of(py, py.detach(|| tensors::largest(model, limit))?, |tensor| {
-        let own = TensorFields {
-            instruction: view(module, tensor.id),
-            shape: Shape(tensor.shape.clone()),
-            bytes: tensor.bytes,
-        };
-        Ok(fields!(py, own, OriginFields::of(py, module.get(), tensor.id)?))
+        let row = rows.blank()?;
+        set!(row, instruction: view(module, tensor.id), shape: Shape(tensor.shape.clone()), bytes: tensor.bytes);
+        row.set_origin(module.get(), tensor.id).map(|()| row.object)
     })
 }
 
@@ -359,16 +296,8 @@ macro_rules! add_functions {
 pub(super) use add_functions;
 
 pub fn register(core: &Bound<'_, PyModule>) -> PyResult<()> {
-    add_functions!(
-        core,
-        assuming,
-        runs,
-        runs_of,
-        runs_in_costliest_branches,
-        loops,
-        trip_count,
-        unknown_callers
-    );
+    add_functions!(core, assuming, running, visits, runs_in_costliest_branches);
+    add_functions!(core, loops, trip_count, unknown_callers);
     add_functions!(core, origin, with_op_name, named_as, sharding_kind, costs, uncounted, find_products);
     add_functions!(core, largest_tensors, physical_space, changes_between, moved_lines, counterpart);
     add_functions!(core, fragile_literals);

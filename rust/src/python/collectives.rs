@@ -1,13 +1,14 @@
 //! Collectives, their groups, and the flow of their data, for `hlofast.analysis` and `hlofast.sharding`.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyString, PyTuple};
+use pyo3::types::{PyString, PyTuple, PyType};
 
-use super::analysis::{OriginFields, RunFields, Tuple, add_functions, fields, view, views};
+use super::analysis::{Tuple, add_functions, view, views};
 use super::hlo::instruction::Instruction;
 use super::hlo::module::Module;
 use super::hlo::shape::Shape;
 use super::hlo::values::tuple_of;
+use super::rows::{Rows, set};
 use super::text::to_str;
 use crate::analysis::collectives::{self, Collective};
 use crate::analysis::flow::{self, Direction, Place};
@@ -18,31 +19,18 @@ use crate::ir::Array;
 use crate::source::diagnostic::Result;
 use crate::text::{parser, printer};
 
-#[derive(IntoPyObject)]
-struct CollectiveFields<'py, 'd> {
-    instruction: Instruction,
-    operation: Instruction,
-    done: Instruction,
-    kind: &'d str,
-    shape: Shape,
-    bytes: Option<i64>,
-    whole_bytes: Option<i128>,
-    wire_bytes: Option<i128>,
-    is_upper_bound: bool,
-    is_overlapped: bool,
-    group_size: Option<i64>,
-    axes: Option<Bound<'py, PyTuple>>,
-    partial_axes: bool,
-    inserted: Option<bool>,
-    between_slices: bool,
-}
-
-fn rows<'py>(module: &Bound<'py, Module>, found: Vec<Collective<'_>>) -> Tuple<'py> {
-    let py = module.py();
+fn rows<'py>(
+    row_type: Bound<'py, PyType>,
+    module: &Bound<'py, Module>,
+    found: Vec<Collective<'_>>,
+) -> Tuple<'py> {
+    let (py, rows) = (module.py(), Rows::new(row_type)?);
     tuple_of(py, found, |Collective { operation, runs, group_size, axes, is_inserted, traffic }| {
         let names =
             axes.as_ref().map(|axes| PyTuple::new(py, axes.names.iter().map(|name| to_str(py, name))));
-        let own = CollectiveFields {
+        let row = rows.blank()?;
+        set!(
+            row,
             instruction: view(module, operation.start),
             operation: view(module, operation.inner),
             done: view(module, operation.done),
@@ -53,32 +41,38 @@ fn rows<'py>(module: &Bound<'py, Module>, found: Vec<Collective<'_>>) -> Tuple<'
             wire_bytes: traffic.map(|traffic| traffic.wire),
             is_upper_bound: traffic.is_some_and(|traffic| traffic.is_upper_bound),
             is_overlapped: operation.is_overlapped,
-            group_size,
+            group_size: group_size,
             axes: names.transpose()?,
             partial_axes: axes.is_some_and(|axes| axes.is_partial),
             inserted: is_inserted,
             between_slices: matches!(operation.kind, Kind::BetweenSlices(..)),
-        };
-        Ok(fields!(py, own, RunFields::from(runs), OriginFields::of(py, module.get(), operation.start)?))
+        );
+        row.set_runs(runs)?;
+        row.set_origin(module.get(), operation.start).map(|()| row.object)
     })
 }
 
-/// The fields of each `Collective`. Meshes are given as HLO spells them.
+/// Meshes are given as HLO spells them.
 #[pyfunction]
 #[pyo3(name = "_collectives")]
-fn find<'py>(module: &Bound<'py, Module>, chosen: Option<&str>, declared: Vec<String>) -> Tuple<'py> {
+fn find<'py>(
+    row_type: Bound<'py, PyType>,
+    module: &Bound<'py, Module>,
+    chosen: Option<&str>,
+    declared: Vec<String>,
+) -> Tuple<'py> {
     let model = module.get().model();
     let chosen = chosen.map(|text| parser::parse_mesh(text.as_bytes())).transpose()?;
     let declared: Vec<_> =
         declared.iter().map(|text| parser::parse_mesh(text.as_bytes())).collect::<Result<_>>()?;
-    rows(module, module.py().detach(|| collectives::find(model, chosen.as_ref(), &declared))?)
+    rows(row_type, module, module.py().detach(|| collectives::find(model, chosen.as_ref(), &declared))?)
 }
 
 #[pyfunction]
 #[pyo3(name = "_host_transfers")]
-fn host_transfers<'py>(module: &Bound<'py, Module>) -> Tuple<'py> {
+fn host_transfers<'py>(row_type: Bound<'py, PyType>, module: &Bound<'py, Module>) -> Tuple<'py> {
     let model = module.get().model();
-    rows(module, module.py().detach(|| collectives::host_transfers(model))?)
+    rows(row_type, module, module.py().detach(|| collectives::host_transfers(model))?)
 }
 
 /// What communicates, or may, in a way that cannot be counted.

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 
 use pyo3::exceptions::PyIndexError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyTuple, PyType};
 
-use super::analysis::{OriginFields, add_functions, fields, view};
+use super::analysis::{add_functions, view};
 use super::hlo::instruction::{Instruction, instruction_tuple};
 use super::hlo::module::Module;
 use super::hlo::shape::Shape;
 use super::hlo::values::tuple_of;
+use super::rows::{Rows, set};
 use super::upcalls;
 use crate::analysis::memory::live_buffers::{LiveBuffer, timeline};
 use crate::analysis::memory::producers::Producers;
@@ -89,31 +90,28 @@ impl Usage {
         Ok(view(self.module.bind(py), id))
     }
 
-    /// The fields of each `Buffer` that is live at a step, or at any, largest first.
-    fn buffers<'py>(&self, py: Python<'py>, space: i64, step: Option<Step>) -> PyResult<Bound<'py, PyTuple>> {
+    /// Each `Buffer` that is live at a step, or at any, largest first.
+    fn buffers<'py>(
+        &self,
+        row_type: Bound<'py, PyType>,
+        space: i64,
+        step: Option<Step>,
+    ) -> PyResult<Bound<'py, PyTuple>> {
+        let (py, rows) = (row_type.py(), Rows::new(row_type)?);
         let is_live = |each: &&LiveBuffer| step.is_none_or(|step| each.steps.contains(&step));
         let mut live: Vec<_> = self.usage.in_space(space).filter(is_live).collect();
         live.sort_by_key(|each| (Reverse(each.bytes), each.steps.start, each.instruction));
-        tuple_of(py, live, |live_buffer| self.fields(py, live_buffer))
+        tuple_of(py, live, |live_buffer| self.row(py, &rows, live_buffer))
     }
 }
 
-#[derive(IntoPyObject)]
-struct BufferFields<'py> {
-    instruction: Instruction,
-    index: Bound<'py, PyTuple>,
-    shape: Shape,
-    bytes: i64,
-    kind: &'static str,
-    is_donated: bool,
-    is_stacked: bool,
-    first_step: Step,
-    last_step: Step,
-    last_user: Option<Instruction>,
-}
-
 impl Usage {
-    fn fields<'py>(&self, py: Python<'py>, live_buffer: &LiveBuffer) -> PyResult<Bound<'py, PyDict>> {
+    fn row<'py>(
+        &self,
+        py: Python<'py>,
+        rows: &Rows<'py>,
+        live_buffer: &LiveBuffer,
+    ) -> PyResult<Bound<'py, PyAny>> {
         let (module, model) = (self.module.bind(py), self.module.get().model());
         let producers = Producers { model, values: model.values()? };
         let is_made_here = matches!(live_buffer.role, Role::Temporary | Role::Output);
@@ -124,7 +122,9 @@ impl Usage {
             Role::Output => None,
         });
         let shape = model.module.shape(live_buffer.instruction);
-        let own = BufferFields {
+        let row = rows.blank()?;
+        set!(
+            row,
             instruction: view(module, live_buffer.instruction),
             index: PyTuple::new(py, &live_buffer.index)?,
             shape: Shape(shape.subshape(&live_buffer.index).unwrap_or(shape).clone()),
@@ -135,9 +135,9 @@ impl Usage {
             first_step: live_buffer.steps.start,
             last_step: live_buffer.steps.end - 1,
             last_user: last_use.map(|step| view(module, producers.values.schedule[step as usize])),
-        };
+        );
         let made_by = producer.map_or(live_buffer.instruction, |producer| producer.instruction);
-        Ok(fields!(py, own, OriginFields::of(py, module.get(), made_by)?))
+        row.set_origin(module.get(), made_by).map(|()| row.object)
     }
 }
 

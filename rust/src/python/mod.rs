@@ -14,6 +14,7 @@ mod mlir;
 mod process;
 mod profile;
 mod proto;
+mod rows;
 mod schema;
 mod sharding;
 mod text;

@@ -3,9 +3,11 @@
 //! A TPU kernel is base64 in JSON. Newer versions of JAX keep its locations apart, in `debug_locations`, and older
 //! ones within the kernel. A Mosaic GPU or Triton kernel is an escaped string in an MLIR dictionary.
 
+use std::sync::LazyLock;
+
 use base64::Engine as _;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use memchr::memmem;
+use memchr::memmem::{self, Finder};
 
 use super::mlir_strings::{string_length, unquote};
 
@@ -16,11 +18,15 @@ const STRING_SECTION: u8 = 0;
 const IS_ALIGNED: u8 = 0x80;
 const PADDING: u8 = 0xcb;
 
+fn has_kernel(config: &[u8]) -> bool {
+    static FINDERS: LazyLock<[Finder<'static>; 2]> =
+        LazyLock::new(|| [MAGIC_IN_BASE64, MAGIC_ESCAPED].map(Finder::new));
+    FINDERS.iter().any(|finder| finder.find(config).is_some())
+}
+
 /// The config without its kernels' paths; `None` if it has no kernel, or no path.
 pub fn without_paths(config: &[u8]) -> Option<Vec<u8>> {
-    let has_kernel = memmem::find(config, &MAGIC_IN_BASE64[1..]).is_some()
-        || memmem::find(config, MAGIC_ESCAPED).is_some();
-    if !has_kernel {
+    if !has_kernel(config) {
         return None;
     }
     let (mut out, mut done) = (Vec::new(), 0);
@@ -51,6 +57,9 @@ pub fn without_paths(config: &[u8]) -> Option<Vec<u8>> {
 /// The same, and also without Mosaic GPU's digest of the kernel, which takes in its paths. For comparing only.
 pub fn comparable(config: &[u8]) -> Option<Vec<u8>> {
     const DIGEST: &[u8] = b"kernel_hash = \"";
+    if !has_kernel(config) {
+        return None;
+    }
     let stripped = without_paths(config);
     let config = stripped.as_deref().unwrap_or(config);
     let digest = memmem::find(config, DIGEST).filter(|_| memmem::find(config, MAGIC_ESCAPED).is_some());

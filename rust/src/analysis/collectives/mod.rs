@@ -154,7 +154,7 @@ fn rows<'d>(
     is_wanted: fn(&Kind) -> bool,
 ) -> Result<Vec<Collective<'d>>> {
     let graph = model.calls()?;
-    let wanted = model.operations()?.all.iter().filter(|operation| is_wanted(&operation.kind));
+    let wanted = model.operations()?.transfers.iter().filter(|operation| is_wanted(&operation.kind));
     let with_runs =
         wanted.filter_map(|operation| Some((operation, graph.runs(model.module.parent(operation.start))?)));
     Ok(with_runs.map(|(operation, runs)| row(model, operation, runs, &mut matcher)).collect())
@@ -171,7 +171,7 @@ pub fn find<'d>(
 }
 
 pub fn host_transfers(model: Model<'_>) -> Result<Vec<Collective<'_>>> {
-    if !model.operations()?.all.iter().any(|operation| operation.kind.is_host_transfer()) {
+    if !model.operations()?.transfers.iter().any(|operation| operation.kind.is_host_transfer()) {
         return Ok(Vec::new());
     }
     rows(model, axes::Matcher::new(model, None, &[])?, Kind::is_host_transfer)

@@ -89,14 +89,14 @@ pub fn live_buffers(model: Model<'_>, values: &Values) -> Vec<LiveBuffer> {
     let mut buffers: Vec<_> =
         values.buffers().map(|members| buffer(module, values, members, &outputs)).collect();
     buffers.retain(|buffer| buffer.bytes > 0);
-    let positions = positions(module);
-    buffers.sort_by_cached_key(|buffer| {
-        let position = buffer.values.iter().map(|&id| positions[values[id].instruction.index()]).min();
-        (Reverse(buffer.bytes), buffer.role == Role::Temporary, position)
-    });
 
     let mut reuse = Reuse::new(model, values);
     let heap = if model.backend().reuses_outputs() {
+        let positions = positions(module);
+        buffers.sort_by_cached_key(|buffer| {
+            let position = buffer.values.iter().map(|&id| positions[values[id].instruction.index()]).min();
+            (Reverse(buffer.bytes), buffer.role == Role::Temporary, position)
+        });
         reuse_outputs(module, values, &buffers, &mut reuse)
     } else {
         buffers.iter().filter(|buffer| buffer.role == Role::Temporary).collect()
