@@ -96,9 +96,10 @@ def _differences(x: Argument, y: Argument) -> Iterator[tuple[str, str, str]]:
         yield "type", x.shape.element_type, y.shape.element_type
     if (x.shape.dimensions, x.shape.dynamic_dimensions) != (y.shape.dimensions, y.shape.dynamic_dimensions):
         yield "shape", plain(x.shape), plain(y.shape)
-    old, new = short_sharding(x.parameter), short_sharding(y.parameter)
-    # A new mesh changes every argument's placement, and is one cause.
-    if old != new and not place_alike(stated_sharding(x.parameter), stated_sharding(y.parameter)):
-        yield "sharding", old, new
+    if not place_alike(stated_sharding(x.parameter), stated_sharding(y.parameter)):
+        old, new = short_sharding(x.parameter), short_sharding(y.parameter)
+        # A new mesh changes every argument's placement, and is one cause.
+        if old != new:
+            yield "sharding", old, new
     if x.is_donated != y.is_donated:
         yield ("donation", "donated", "kept") if x.is_donated else ("donation", "kept", "donated")

@@ -58,7 +58,7 @@ class _Types:
         self.factors: dict[str, set[str]] = defaultdict(set)
         self.flops: Counter[str] = Counter()
         for cast in _core._casts(module):
-            if line := source_line(cast.source and origin(cast).source):
+            if line := source_line(origin(cast).source if cast.source else ()):
                 self.casts[moved.get(line, line), cast.shape.element_type] += _bytes_made(cast)
         for product in products(module):
             if line := source_line(product.source):

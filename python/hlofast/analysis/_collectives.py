@@ -73,7 +73,7 @@ class Collective(Visit):
         """That of `wire_bytes` times `assumed_executions`, with unknown bytes as 0."""
         if self.wire_bytes is None:
             return "at least"
-        return joined([self.runs_certainty, "at most" if self.is_upper_bound else "exact"])
+        return joined([self.runs_certainty, "at most"]) if self.is_upper_bound else self.runs_certainty
 
     @property
     def total_bytes(self) -> int | None:
@@ -96,12 +96,14 @@ class Collective(Visit):
         """One for each array. XLA combines its collectives from many lines, and keeps the metadata of one."""
         operands, results = _core._bound_operands(self.instruction), self.shape.leaves
         own = Origin(self.source, self.op_name, self.source_is_guess)
-        pairs = tuple(zip(operands, results, strict=False))
-        if len(operands) == len(results) == 1 and self.kind == "all-reduce" and self.inserted:
-            pairs = _core._concatenated_pieces(operands[0])
+        pairs: Sequence[tuple[Instruction, Shape]] = ()
         # The operands of an all-to-all are the pieces of one array.
         is_one_array = self.kind == "all-to-all" and len(operands) == self.group_size
-        if len(pairs) <= 1 or len(results) != len(operands) or is_one_array:
+        if len(operands) == len(results) > 1 and not is_one_array:
+            pairs = list(zip(operands, results, strict=True))
+        elif len(operands) == 1 and self.kind == "all-reduce" and self.inserted:
+            pairs = _core._concatenated_pieces(operands[0])
+        if not pairs:
             return (Part(operands[0] if operands else None, self.shape, own),)
         is_users = self.inserted is False and self.source and not self.source_is_guess
         return tuple(Part(operand, shape, own if is_users else origin(operand)) for operand, shape in pairs)
@@ -186,9 +188,11 @@ def collective_bytes_by(
         if key in ("axis", "kind"):
             sums[row.along if key == "axis" else row.kind] += total
             continue
-        for (_, _, where), share in row.split(total):
-            line = ("~" if where.is_guess else "") + source_line(where.source)
-            sums[line if key == "source" else scope_of(where.op_name, depth)] += share
+        for (_, _, (source, op_name, is_guess)), share in row.split(total):
+            if key == "source":
+                sums[f"~{source_line(source)}" if is_guess else source_line(source)] += share
+            else:
+                sums[scope_of(op_name, depth)] += share
     return dict(sums.most_common())
 
 

@@ -60,7 +60,8 @@ class _Side:
 
     def uncounted(self, measure: str) -> Counter[str]:
         """The kernels of unknown cost, by what can be told of each."""
-        found = _core._uncounted(self.module, measure) if self.costs[measure] else ()
+        is_open = (total := self.costs[measure]) and total.certainty in ("at least", "estimate")
+        found = _core._uncounted(self.module, measure) if is_open else ()
         return Counter(each.attrs.get("custom_call_target") or each.opcode for each in found)
 
     def shares(self, measure: str, key: Key) -> dict[str, int]:
@@ -76,8 +77,9 @@ class _Side:
             return split(self.module, key) if self.costs[measure] else {}
 
     def totals(self) -> dict[str, Total | None]:
-        scopes, flops = self.shares("flops", "scope"), self.costs["flops"]
-        recomputed = sum(amount for scope, amount in scopes.items() if "rematted_computation" in scope)
+        with collecting_notes():
+            by_name = flops_by(self.module, "op_name") if (flops := self.costs["flops"]) else {}
+        recomputed = sum(amount for name, amount in by_name.items() if "rematted_computation" in name)
         of_memory: Certainty = "exact" if self.memory and self.memory.exact else "estimate"
         exposed = [row for row in (*self.collectives, *self.host_transfers) if not row.is_overlapped]
         return {

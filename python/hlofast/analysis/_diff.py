@@ -96,9 +96,10 @@ def diff(a: Module, b: Module) -> list[Change]:
     device counts, and `%t#1` has no attributes. Shardings are compared by where they place the data.
     """
     found: dict[Difference, list[Pair]] = defaultdict(list)
-    compares_arguments = have_comparable_arguments(a, b)
-    for what, pairs in _core._changes(a, b):
-        if what == "Sharding" and not compares_arguments:
+    groups = _core._changes(a, b)
+    skips_arguments = any(what == "Sharding" for what, _ in groups) and not have_comparable_arguments(a, b)
+    for what, pairs in groups:
+        if what == "Sharding" and skips_arguments:
             pairs = [(x, y) for x, y in pairs if x and _core._sharding_kind(x) != "argument"]
         for difference in _in_words(what, *pairs[0]) if pairs else ():
             found[difference] += pairs

@@ -29,4 +29,4 @@ class Origin(NamedTuple):
 
 def origin(instruction: Instruction) -> Origin:
     """An instruction's own origin or, where it has none, that of the work that it stands for."""
-    return Origin(*_core._origin(instruction))
+    return Origin._make(_core._origin(instruction))

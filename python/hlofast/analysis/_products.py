@@ -42,7 +42,7 @@ class Product(Visit):
     @property
     def certainty(self) -> Certainty:
         """That of `flops` times `assumed_executions`."""
-        return joined([self.runs_certainty, "at most" if self.is_upper_bound else "exact"])
+        return joined([self.runs_certainty, "at most"]) if self.is_upper_bound else self.runs_certainty
 
     def __repr__(self) -> str:
         left, right = self.factors

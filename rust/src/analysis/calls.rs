@@ -260,7 +260,8 @@ impl CallGraph {
 
 fn add_runs(known: &mut Option<Runs>, outer: &Runs, call: &Call) -> Result<()> {
     let runs = known.get_or_insert_with(|| Runs::new(0, true));
-    runs.times = bounded(&outer.times * call.times + &runs.times)?;
+    let added = if call.times == 1 { outer.times.clone() } else { &outer.times * call.times };
+    runs.times = bounded(added + &runs.times)?;
     runs.basis = runs.basis.max(outer.basis).max(call.basis);
     runs.is_conditional |=
         outer.is_conditional || call.kind == CallKind::Branch || call.basis == Basis::Bounded;

@@ -71,7 +71,7 @@ impl<'d> Costs<'d> {
         for computation in module.computation_ids().filter(|&id| costs.is_counted(id)).collect::<Vec<_>>() {
             let (mut total, mut small) = (BigUint::ZERO, 0u128);
             let mut certainty = costs.certainty_of_calls(computation);
-            for id in module.body(computation) {
+            for id in module.body(computation).filter(|&id| module[id].opcode.cost() != Cost::Free) {
                 let Some(own) = costs.own(computation, id).or_else(on_fault)? else {
                     certainty |= Certainty::AT_LEAST;
                     costs.left_out.extend(graph.runs(computation).map(|_| id));
@@ -86,7 +86,10 @@ impl<'d> Costs<'d> {
                 });
             }
             for call in costs.counted_calls(computation) {
-                total += &costs.totals[call.callee.index()] * call.times;
+                match (&costs.totals[call.callee.index()], call.times) {
+                    (of_callee, 1) => total += of_callee,
+                    (of_callee, times) => total += of_callee * times,
+                }
             }
             costs.totals[computation.index()] = bounded(total + small)?;
             costs.certainties[computation.index()] = certainty;
@@ -105,7 +108,7 @@ impl<'d> Costs<'d> {
                 } else if call.times > 0 {
                     certainty |= self.certainties[call.callee.index()];
                 }
-                if self.counts_loops && *total(call) != BigUint::ZERO {
+                if self.counts_loops && call.basis != Basis::NoLoop && *total(call) != BigUint::ZERO {
                     certainty |= call.basis.certainty();
                 }
                 if call.kind == CallKind::Branch && total(call) != total(&calls[0]) {

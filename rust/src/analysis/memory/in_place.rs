@@ -25,13 +25,10 @@ pub fn pairs(module: &Module, id: InstructionId) -> Vec<InPlace> {
     let mut pairs: Vec<_> = stated(module.attributes(id).stored(Key::OutputToOperandAliasing)).collect();
     let opcode = module[id].opcode;
     if opcode.has(Traits::IN_PLACE) || opcode == Opcode::Fusion {
-        let outputs: Vec<Vec<i64>> = match module.shape(id).elements() {
-            Some(elements) => (0..elements.len() as i64).map(|position| vec![position]).collect(),
-            None => vec![Vec::new()],
-        };
-        for output in outputs {
-            if let Some(operand) = updated_operand(module, id, output.first().map(|&first| first as usize), 0)
-            {
+        let elements = module.shape(id).elements();
+        for element in (0..elements.map_or(1, <[_]>::len)).map(|position| elements.map(|_| position)) {
+            if let Some(operand) = updated_operand(module, id, element, 0) {
+                let output = element.iter().map(|&position| position as i64).collect();
                 pairs.push(InPlace { output, operand, input: Vec::new() });
             }
         }

@@ -268,7 +268,7 @@ impl<'d> Tracer<'d> {
         }
         let is_array = |&id: &ValueId| matches!(values[id].kind, Kind::Made | Kind::Joined);
         let mut arrays: Vec<_> = (0..values.all.len() as u32).map(ValueId).filter(is_array).collect();
-        arrays.sort_by_key(|&id| (values[id].buffer, values[id].start, values[id].end));
+        arrays.sort_by_cached_key(|&id| (values[id].buffer, values[id].start, values[id].end));
         values.arrays = arrays;
         Ok(values)
     }
