@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from hlofast.opening.compilations import FoundCompilation
 from hlofast.opening.runs import FoundRun, RunHolder, found_run
 
 if TYPE_CHECKING:
+    from hlofast.analysis import KernelCost, Paths, Trips
     from hlofast.opening.folders import Stage
     from hlofast.report import Report
 
@@ -64,7 +65,7 @@ class _Questions(RunHolder):
         from hlofast.profile import Profile
         from hlofast.report import page_of
 
-        earlier = None if against is None else found_run(against)
+        earlier = None if against is None else self._run.opened_alike(against)
         times = profile if profile is None or isinstance(profile, Profile) else found_run(profile)
         return page_of(self._run.picked(module, stage), times, earlier)
 
@@ -134,9 +135,23 @@ class Run(_Questions):
         return f"<Run of {self._run}>"
 
 
-def open(source: str | os.PathLike[str] | Module | Any, *, recursive: bool = False) -> Run:
+def open(
+    source: str | os.PathLike[str] | Module | Any,
+    *,
+    recursive: bool = False,
+    libraries: Paths = (),
+    trips: Trips = None,
+    kernels: Mapping[str, KernelCost] | None = None,
+) -> Run:
     """Opens a file, a dump folder, an archive, a URL, a profile, a `Module` or one of JAX's programs.
 
     A folder that has no dumps of its own is searched for them, and with `recursive` every folder is.
+    `libraries`, `trips` and `kernels` are as in `analysis.assume`, and hold for every program.
     """
-    return Run(found_run(source, recursive))
+    if not libraries and trips is None and not kernels:
+        return Run(found_run(source, recursive))
+    if isinstance(source, RunHolder):
+        raise ValueError(f"{source!r} is open already; give libraries, trips and kernels with its source")
+    from hlofast.analysis import Assumptions
+
+    return Run(FoundRun(source, recursive, Assumptions(libraries, trips, kernels)))

@@ -216,3 +216,12 @@ def test_a_profile_of_another_module_is_refused(tmp_path):
     assert code == 2
     assert "small" in err
     assert not (tmp_path / "out").exists()
+
+
+def test_the_page_names_the_users_line(page, visit):
+    visit(corpus.meaning("library-frame").read_text(), "code")
+    search(page, "model.py:19")
+    expect_chosen(page, "down")
+    frames = page.locator(".panel ol li")
+    expect(frames).to_have_text([re.compile("linear.py:422"), re.compile("model.py:19")])
+    expect(frames.first).to_have_class("quiet")

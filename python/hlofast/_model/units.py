@@ -77,11 +77,23 @@ def parse_bytes(size: str | int) -> int:
     return int(int(whole + decimals) * unit // 10 ** len(decimals))
 
 
+def _decimal_amount(text: str, unit: str) -> float | None:
+    number = r"\d{1,20}(?:\.\d{1,20})?(?:e\+?\d\d?)?"
+    found = re.fullmatch(rf"({number})\s*([kmgtp])?(?:{unit})?", text.strip().lower())
+    return float(found[1]) * 1000.0 ** (" kmgtp".index(found[2] or " ")) if found else None
+
+
+def parse_flops(text: str) -> float:
+    """A count such as `2.1T`, `40 GFLOPs` or `1e12`."""
+    amount = _decimal_amount(text, "flops?")
+    if amount is None:
+        raise ValueError(f"{text!r} is not a number of FLOPs, such as 2.1T, 40G or 1e12")
+    return amount
+
+
 def parse_rate(text: str) -> float:
     """FLOP/s or bytes/s, such as `989T`, `3.35 TB/s` or `1e12`."""
-    pattern = r"(\d{1,20}(?:\.\d{1,20})?(?:e\+?\d\d?)?)\s*([kmgtp])?(?:(?:b|flops?)(?:/s)?)?"
-    found = re.fullmatch(pattern, text.strip().lower())
-    amount = float(found[1]) * 1000.0 ** (" kmgtp".index(found[2] or " ")) if found else 0.0
+    amount = _decimal_amount(text, "(?:b|flops?)(?:/s)?") or 0.0
     # Someone who writes 989 means teraflops, and would be told of shares in the trillions.
     if amount < 1e6:
         raise ValueError(f"{text!r} is not a device's rate, such as 989T, 800G or 1e12")

@@ -2,7 +2,13 @@
 
 from hlofast._errors import AssignmentError, UnscheduledError
 from hlofast.analysis._arguments import ArgumentChange as ArgumentChange
-from hlofast.analysis._assumptions import assume
+from hlofast.analysis._assumptions import (
+    Assumptions as Assumptions,
+    KernelCost as KernelCost,
+    Paths as Paths,
+    Trips as Trips,
+    assume,
+)
 from hlofast.analysis._collectives import (
     Collective as Collective,
     collective_bytes_by,
@@ -23,7 +29,7 @@ from hlofast.analysis._costs import (
 from hlofast.analysis._diff import Change as Change, diff
 from hlofast.analysis._history import Event, history
 from hlofast.analysis._left_out import LeftOutWarning, left_out
-from hlofast.analysis._lint import chosen_codes as chosen_codes, lint
+from hlofast.analysis._lint import Linted as Linted, chosen_codes as chosen_codes, lint, linted as linted
 from hlofast.analysis._lint.findings import Finding as Finding
 from hlofast.analysis._memory import Buffer as Buffer, Memory as Memory, memory
 from hlofast.analysis._origins import origin

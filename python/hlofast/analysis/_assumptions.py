@@ -8,10 +8,13 @@ from typing import TypeAlias
 
 from hlofast import _core
 from hlofast._core import Instruction, Module
+from hlofast._model.notes import Note, add_note
 from hlofast._model.provenance import scopes, source_line
 from hlofast.analysis._origins import origin
 from hlofast.analysis._trip_counts import loops
 
+Paths: TypeAlias = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+Trips: TypeAlias = int | Mapping[str, int] | None
 _Cost: TypeAlias = float | tuple[float, float]
 KernelCost: TypeAlias = _Cost | Callable[[Instruction], _Cost]
 
@@ -19,8 +22,8 @@ KernelCost: TypeAlias = _Cost | Callable[[Instruction], _Cost]
 def assume(
     module: Module,
     *,
-    libraries: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = (),
-    trips: int | Mapping[str, int] | None = None,
+    libraries: Paths = (),
+    trips: Trips = None,
     kernels: Mapping[str, KernelCost] | None = None,
 ) -> Module:
     """The same module, whose answers take these for given. A key that matches nothing is a `ValueError`.
@@ -30,40 +33,54 @@ def assume(
     `kernels` has the cost of one run of a custom call, by its target, its name or a part of its op_name:
     its FLOPs, a pair of FLOPs and bytes accessed, or a function that gives either for an instruction.
     """
-    assumed, unmatched = assume_where_matching(module, libraries=libraries, trips=trips, kernels=kernels)
+    assumed, unmatched = Assumptions(libraries, trips, kernels).matched(module)
     if unmatched:
         raise ValueError(f"{module.name} has no {' and no '.join(unmatched)}")
     return assumed
 
 
-def assume_where_matching(
-    module: Module,
-    *,
-    libraries: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] = (),
-    trips: int | Mapping[str, int] | None = None,
-    kernels: Mapping[str, KernelCost] | None = None,
-) -> tuple[Module, list[str]]:
-    """As `assume`, for one module of several. Also says in words what matched nothing in this one."""
-    paths = [libraries] if isinstance(libraries, str | os.PathLike) else libraries
-    module = _core._assuming(module, [os.path.normpath(path) for path in paths], {}, {}, {})
-    counts: dict[int, int] = {}
-    unmatched, flops, accessed = [], {}, {}
-    for key, count in trips.items() if isinstance(trips, Mapping) else [] if trips is None else [("", trips)]:
-        matching = _open_loops(module, key)
-        counts |= dict.fromkeys([loop.id for loop in matching], _natural(count, "a trip count"))
-        if not matching:
-            unmatched.append(f"loop of unknown length at {key!r}" if key else "loop of unknown length")
-    for key, given in (kernels or {}).items():
-        matching = _kernels(module, key)
-        for call in matching:
-            cost = given(call) if callable(given) else given
-            if isinstance(cost, tuple):
-                cost, size = cost
-                accessed[call.id] = _natural(size, "a kernel's bytes")
-            flops[call.id] = _natural(cost, "a kernel's FLOPs")
-        if not matching:
-            unmatched.append(f"custom call {key!r}")
-    return _core._assuming(module, [], counts, flops, accessed), unmatched
+class Assumptions:
+    """What `assume` takes, for all the programs of a run, of which only one need match a key."""
+
+    def __init__(self, libraries: Paths, trips: Trips, kernels: Mapping[str, KernelCost] | None) -> None:
+        paths = [libraries] if isinstance(libraries, str | os.PathLike) else libraries
+        self._libraries = [os.path.normpath(path) for path in paths]
+        counts = trips if isinstance(trips, Mapping) else {} if trips is None else {"": trips}
+        # The count for all loops comes first, so that one for a single loop replaces it.
+        self._trips = {key: _natural(counts[key], "a trip count") for key in sorted(counts, key=bool)}
+        self._kernels = dict(kernels or {})
+        self._unmatched: set[frozenset[str]] = set()
+
+    def matched(self, module: Module) -> tuple[Module, list[str]]:
+        """Also says in words what matched nothing."""
+        module = _core._assuming(module, self._libraries, {}, {}, {})
+        counts: dict[int, int] = {}
+        unmatched, flops, accessed = [], {}, {}
+        for key, count in self._trips.items():
+            matching = _open_loops(module, key)
+            counts |= dict.fromkeys([loop.id for loop in matching], count)
+            if not matching:
+                unmatched.append(f"loop of unknown length at {key!r}" if key else "loop of unknown length")
+        for key, given in self._kernels.items():
+            matching = _kernels(module, key)
+            for call in matching:
+                cost = given(call) if callable(given) else given
+                if isinstance(cost, tuple):
+                    cost, size = cost
+                    accessed[call.id] = _natural(size, "a kernel's bytes")
+                flops[call.id] = _natural(cost, "a kernel's FLOPs")
+            if not matching:
+                unmatched.append(f"custom call {key!r}")
+        return _core._assuming(module, [], counts, flops, accessed), unmatched
+
+    def applied(self, module: Module) -> Module:
+        module, unmatched = self.matched(module)
+        self._unmatched.add(frozenset(unmatched))
+        return module
+
+    def add_notes(self) -> None:
+        for what in sorted(frozenset.intersection(*self._unmatched)) if self._unmatched else ():
+            add_note(Note("not-assumed", f"no program has a {what}, so what was given for it is not used"))
 
 
 def _natural(number: float, what: str) -> int:

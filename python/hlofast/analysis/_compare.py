@@ -231,10 +231,8 @@ class Comparison:
         if not found and not self.arguments and new > old:
             found += new_collectives(self._sides[0].collectives, self._sides[1].collectives, new - old)
         if shares := self._changed_share("exposed_bytes", ["collective_bytes", "host_bytes"], 0.1):
-            message = "no work ran beside {:.0%} of the bytes that are sent, and now beside {:.0%}".format(
-                *shares
-            )
-            found.append(Cause("overlap", message, ""))
+            message = "{:.0%} of the bytes were sent with no work beside them, and now {:.0%} are"
+            found.append(Cause("overlap", message.format(*shares), ""))
         return found
 
     @cached_property

@@ -41,7 +41,10 @@ def ask(
             options["module"] = module
         picked = run.picked(None if asked in _PICKING_FOR_THEMSELVES else module, stage)
         picked.add_notes()
-        return question(asked)(picked, *arguments, **options)
+        answer = question(asked)(picked, *arguments, **options)
+        if run.given:
+            run.given.add_notes()
+        return answer
 
     return with_notes(answered, allow_incomplete, _NOT_WHOLE if asked in ("lint", "diff") else ())
 

@@ -29,7 +29,10 @@ def _columns(*titles: str) -> list[Column]:
 
 
 def totals(comparison: Comparison) -> Table:
-    rows = (_total(comparison, measure, *about) for measure, about in (MEASURES | _ONLY_IN_TOTAL).items())
+    shown = MEASURES | _ONLY_IN_TOTAL
+    if any(cause.kind == "overlap" for cause in comparison.causes):
+        shown["exposed_bytes"] = "not overlapped", BYTES
+    rows = (_total(comparison, measure, *about) for measure, about in shown.items())
     return Table(_columns("", "before", "after", "change", ""), list(filter(None, rows)))
 
 

@@ -19,7 +19,7 @@ from hlofast.answers.form.answer import Answer
 from hlofast.answers.form.blocks import Block, Column, Figure, Kind, Table
 from hlofast.answers.form.columns import BYTES, FLOPS, Place, facts, frames_of, place_cell
 from hlofast.opening.compilations import FoundCompilation
-from hlofast.opening.runs import FoundRun, NoSuchProgramError, found_run
+from hlofast.opening.runs import FoundRun, NoSuchProgramError
 
 _UNKNOWN = (Figure(None, BYTES),) * 2
 _SIDES = Kind(lambda sides: " -> ".join(map(str, sides)) if any(each.value for each in sides) else None)
@@ -64,7 +64,7 @@ def diff(run: FoundRun, after: object, *, totals: bool = False, limit: int | Non
 
     The program that changed the most is shown in full; with `totals`, without its changed instructions.
     """
-    later = _picked_alike(found_run(after).picked(None, run.stage), run)
+    later = _picked_alike(run.opened_alike(after).picked(None, run.stage), run)
     later.add_notes()
     pairs = pairing.pairs(run, later)
     partners = {old: new for old, new in pairs if old and new}

@@ -45,7 +45,8 @@ def flops(
     left_out = list(dict.fromkeys([*_core._uncounted(module, measure), *_core._unknown_callers(module)]))
     if targets := Counter(filter(None, (each.attrs.get("custom_call_target") for each in left_out))):
         kernels = listed([f"{count:,} x {target}" for target, count in targets.most_common()], 8)
-        add_note(Note("unknown-kernel", f"left out these kernels, whose cost is not known: {kernels}", True))
+        message = f"left out these kernels, whose cost is not known (--kernel gives one): {kernels}"
+        add_note(Note("unknown-kernel", message, is_left_out=True))
     once = ", with each loop counted once" if no_loops else ""
     headline = (
         f"{flop_count(None) if work.value is None else work} and {accessed} of memory accessed per run{once}."

@@ -8,7 +8,7 @@ from operator import itemgetter
 from hlofast import analysis
 from hlofast._model.notes import Note, add_note
 from hlofast._model.units import byte_size, parse_bytes, plural
-from hlofast.analysis import Finding
+from hlofast.analysis import Linted
 from hlofast.answers import picking
 from hlofast.answers.form.answer import Answer
 from hlofast.answers.form.blocks import Block, Column, Figure, Table
@@ -18,6 +18,7 @@ from hlofast.opening.runs import FoundRun
 
 _FINDING = [
     Column(None, "bytes", BYTES, lambda finding: Figure(finding.cost, BYTES, finding.certainty)),
+    Column(None, "of arrays", BYTES, lambda finding: finding.wire_bytes and finding.bytes, is_optional=True),
     Column("count", "alike", COUNT),
     Column("message", "finding", text(90)),
     *origin_columns(titles=("source", None)),
@@ -40,33 +41,32 @@ def lint(
     """It fails if any program has a finding that costs `min_bytes` or more in all."""
     least, codes = parse_bytes(min_bytes), analysis.chosen_codes(select, ignore)
 
-    def findings_of(compilation: FoundCompilation) -> tuple[list[Finding], int, bool]:
+    def findings_of(compilation: FoundCompilation) -> tuple[Linted, bool]:
         module, as_written, _ = compilation.load()
-        every = analysis.lint(module, codes, min_bytes=0, earlier=as_written)
         is_compiled = bool(module.attrs.get("is_scheduled"))
         # A folder should hold the compiled stage. Someone who names a file or a stage means that one.
         is_expected = compilation.is_default_stage and compilation.number is not None
         if not is_compiled and is_expected:
             add_note(Note("not-compiled", _NOT_COMPILED, is_left_out=True))
-        large = [each for each in every if each.cost >= least]
-        return large, len(every) - len(large), is_compiled or is_expected
+        return analysis.linted(module, codes, least, as_written), is_compiled or is_expected
 
     survey = picking.Survey(run.compilations, findings_of)
     survey.add_notes()
-    surveyed = survey.results
-    if not all(is_told for _, _, is_told in surveyed.values()):
+    surveyed = {each: found for each, (found, _) in survey.results.items()}
+    if not all(is_told for _, is_told in survey.results.values()):
         add_note(Note("not-compiled", _NOT_COMPILED))
-    rows = [(finding, each.label) for each, (findings, _, _) in surveyed.items() for finding in findings]
+    rows = [(finding, each.label) for each, found in surveyed.items() for finding in found.findings]
     rows.sort(key=lambda row: -row[0].cost)
     is_many = len(run.compilations) > 1
     columns = [*of_first(_FINDING), Column("program", "program" if is_many else None, get=itemgetter(1))]
     blocks: list[Block] = []
     for code in dict.fromkeys(finding.code for finding, _ in rows):
         group = [row for row in rows if row[0].code == code]
-        certainty = analysis.joined(finding.certainty for finding, _ in group)
-        total = Figure(sum(finding.cost for finding, _ in group), BYTES, certainty)
+        parts = [found.totals[code] for found in surveyed.values() if code in found.totals]
+        certainty = analysis.joined(part.certainty for part in parts)
+        total = Figure(sum(part.value for part in parts), BYTES, certainty)
         blocks += [f"{code}: {total}. {group[0][0].advice}", Table(columns, group, limit, "findings"), ""]
-    small = sum(count for _, count, _ in surveyed.values())
+    small = sum(found.smaller_count for found in surveyed.values())
     where = f" in {plural(len(surveyed), 'program')}" if is_many else ""
     rest = f", and {small:,} under {byte_size(least)} (--min-bytes 0 shows them)" if small else ""
     blocks.append(f"{plural(len(rows), 'finding') if rows else 'No findings'}{where}{rest}.")

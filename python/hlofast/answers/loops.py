@@ -22,7 +22,8 @@ def summary(module: Module) -> list[str]:
     for (trips, basis), loops in sorted(counts.items(), key=lambda pair: -(pair[0].trips or 0)):
         if trips is None:
             verb = "is" if loops == 1 else "are"
-            parts.insert(0, f"{plural(loops, 'loop')} of unknown length {verb} counted as one trip")
+            counted = f"{verb} counted as one trip (--trips gives a count)"
+            parts.insert(0, f"{plural(loops, 'loop')} of unknown length {counted}")
         else:
             times = ("at most " if basis == "bounded" else "") + plural(trips, "time")
             parts.append(f"{plural(loops, 'loop')} {'runs' if loops == 1 else 'each run'} {times} ({basis})")

@@ -13,7 +13,7 @@ from hlofast.answers import slowdown
 from hlofast.answers.form.answer import Answer
 from hlofast.answers.form.blocks import Block, Column, Kind, Table
 from hlofast.answers.form.columns import COUNT, SECONDS, SHARE, facts, of_first, text
-from hlofast.opening.runs import FoundRun, found_run
+from hlofast.opening.runs import FoundRun
 from hlofast.profile import Device, Group, Key, Profile, read_profile
 
 _OF_OPS = get_args(Key)
@@ -76,7 +76,7 @@ def profile(
     found = read_profile(run, dump, *peaks)
     key: Any = by or ("kernel" if found.unattributed and not found.ops and not after else "instruction")
     if after:
-        return slowdown.compared(found, read_profile(found_run(after), dump), key, depth, limit)
+        return slowdown.compared(found, read_profile(run.opened_alike(after), dump), key, depth, limit)
     add_notes(found)
     groups = [] if key in _OTHERS else found.by(key, depth, module)
     table = Table(_group_columns(found, key, groups[: limit or None]), groups, limit)

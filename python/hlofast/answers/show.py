@@ -38,7 +38,9 @@ def show(run: FoundRun, name: str, *, limit: int | None = 20) -> Answer:
         blocks = [f"line {view.line}, {plural(len(view.instructions), 'instruction')}", Code(view.text)]
         blocks += _section("callers", view.callers, limit)
     else:
-        fields |= {"operands": view.operands, "users": view.users, "source": analysis.origin(view).source}
+        where = analysis.origin(view)
+        fields |= {"operands": view.operands, "users": view.users}
+        fields |= {"source": where.source, "library": where.library}
         blocks = [*_instruction(view, limit), *_stack(view, limit)]
     return Answer(picking.about(chosen) | fields, blocks)
 

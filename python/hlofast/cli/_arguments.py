@@ -7,13 +7,15 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 import hlofast
+from hlofast._model.units import parse_bytes, parse_flops
 from hlofast.answers.form.answer import Answer
 from hlofast.opening.runs import FoundRun
 
 _T = TypeVar("_T")
 _INPUT = "HLO or StableHLO text, a proto, a profile, a dump folder or an archive; a path, an fsspec URL, or -"
 # These say where the input is and how to print, and the others are the question's options.
-_NOT_OPTIONS = ("file", "recursive", "json", "color")
+_OPENING = ("recursive", "libraries", "trips", "kernels")
+_NOT_OPTIONS = ("file", *_OPENING, "json", "color")
 
 
 def add_input(parser: argparse.ArgumentParser, metavar: str = "FILE", has_stage: bool = True) -> None:
@@ -28,6 +30,35 @@ def add_choice(parser: argparse.ArgumentParser, has_stage: bool = True) -> None:
         about = "in a folder, the stage of this step, name or part of a name (default: the optimised one)"
         parser.add_argument("--stage", help=about)
     parser.add_argument("-r", "--recursive", action="store_true", help="read every subfolder too")
+
+
+def add_given(parser: argparse.ArgumentParser, *, trips: bool = False, kernels: bool = False) -> None:
+    """`--library`, and those of `--trips` and `--kernel` that can change the command's answer."""
+    repeated: dict[str, Any] = {"action": "append", "default": []}
+    about = "a folder or file whose lines are not yours, beside installed packages; may be repeated"
+    parser.add_argument("--library", dest="libraries", metavar="PATH", help=about, **repeated)
+    if trips:
+        about = "the trips of the loops whose count is not fixed, or of one by its name or FILE:LINE"
+        parser.add_argument("--trips", type=checked(_trips), metavar="[LOOP=]N", help=about, **repeated)
+    if kernels:
+        about = "the cost of one run of a custom call, by its target, name or scope, as in flash=2.1T,3GiB"
+        form: dict[str, Any] = {"dest": "kernels", "metavar": "NAME=FLOPS[,BYTES]"}
+        parser.add_argument("--kernel", type=checked(_kernel), help=about, **form, **repeated)
+
+
+def _trips(text: str) -> tuple[str, int]:
+    loop, _, count = text.rpartition("=")
+    if not count.isdecimal():
+        raise ValueError(f"{text!r} is not a trip count, such as 100 or decode.py:40=100")
+    return loop, int(count)
+
+
+def _kernel(text: str) -> tuple[str, float | tuple[float, float]]:
+    name, _, cost = text.rpartition("=")
+    if not name:
+        raise ValueError(f"{text!r} is not a kernel and its cost, such as flash=2.1T or flash=2.1T,3GiB")
+    flops, has_size, size = cost.partition(",")
+    return name, (parse_flops(flops), parse_bytes(size)) if has_size else parse_flops(flops)
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -87,8 +118,10 @@ def checked(parse: Callable[[str], _T]) -> Callable[[str], _T]:
     return parsed
 
 
-def opened(arguments: argparse.Namespace, name: str = "file") -> hlofast.Run:
-    return hlofast.open(getattr(arguments, name), recursive=getattr(arguments, "recursive", False))
+def opened(arguments: argparse.Namespace) -> hlofast.Run:
+    options = {key: value for key, value in vars(arguments).items() if key in _OPENING and value}
+    options |= {key: dict(options[key]) for key in ("trips", "kernels") if key in options}
+    return hlofast.open(arguments.file, **options)
 
 
 def picked(arguments: argparse.Namespace) -> FoundRun:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from hlofast import _core
 from hlofast._core import Module
@@ -22,6 +22,15 @@ if TYPE_CHECKING:
 
 class MixedRunsError(ValueError):
     """The files under one program's name are of different runs."""
+
+
+class Given(Protocol):
+    """What the user knows about a run, and its dump does not say."""
+
+    def applied(self, module: Module) -> Module: ...
+
+    def add_notes(self) -> None:
+        """Says what fitted none of the modules so far."""
 
 
 class Beside(NamedTuple):
@@ -58,6 +67,7 @@ class FoundCompilation:
     ) -> None:
         self.name, self.label, self.number, self.path, self.size = name, label, number, path, size
         self.read, self.look_beside, self.is_default_stage = read, look_beside, is_default_stage
+        self.given: Given | None = None
         self._kept: Loaded | None = None
 
     @cached_property
@@ -74,12 +84,15 @@ class FoundCompilation:
         loaded = self._kept
         if loaded is None:
             with collecting_notes() as notes:
-                module = self.read()
+                module = self._with_given(self.read())
                 as_written = self._first_stage(module)
             loaded = self._kept = Loaded(module, as_written, list(map(self._without_folder, notes)))
         for note in loaded.notes:
             add_note(note)
         return loaded
+
+    def _with_given(self, module: Module) -> Module:
+        return self.given.applied(module) if self.given else module
 
     def forget(self) -> None:
         """A look at every program of a run keeps none, so that its memory is bounded."""
@@ -98,7 +111,7 @@ class FoundCompilation:
             return module
         written = None
         with self._noting_failure("first stage"), collecting_notes():
-            written = stage.load()
+            written = self._with_given(stage.load())
         if not (written and (difference := agreement.disagreement(written, module))):
             return written
         message = f"the first stage of {self.label} is of another run than its later stages: {difference}"
@@ -125,7 +138,8 @@ class FoundCompilation:
         if text.id is None and self.path not in (None, "-"):
             with self._noting_failure("proto"), collecting_notes():
                 data = side_files.read_if_there(path, self.beside.names or None)
-                return None if data is None else _core.from_proto(data, path=paths.shown(path))
+                if data is not None:
+                    return self._with_given(_core.from_proto(data, path=paths.shown(path)))
         return None
 
     @property

@@ -13,7 +13,7 @@ from hlofast._model.notes import Note, add_note, collecting_notes
 from hlofast._model.units import listed
 from hlofast._system import files, paths
 from hlofast.opening import file_programs, reading, stage_names
-from hlofast.opening.compilations import Beside, FoundCompilation
+from hlofast.opening.compilations import Beside, FoundCompilation, Given
 from hlofast.opening.formats import Format
 from hlofast.opening.reading import Contents
 
@@ -37,7 +37,8 @@ class FoundRun:
     profile. `stage` and `module` are what was picked, if anything was, from the run that is `unpicked`.
     """
 
-    def __init__(self, source: object, recursive: bool = False) -> None:
+    def __init__(self, source: object, recursive: bool = False, given: Given | None = None) -> None:
+        self.given, self._recursive = given, recursive
         self.path: str | None = None
         self.dump: Dump | None = None
         self.contents: Contents | None = None
@@ -47,7 +48,7 @@ class FoundRun:
         self._file = ""
         self._notes: list[Note] = []
         if not isinstance(source, str | bytes | os.PathLike):
-            self.compilations = [_of_object(source)]
+            self.compilations = self._with_given([_of_object(source)])
             return
         self.path = self._file = os.fsdecode(source)
         if "\n" in self.path and not os.path.exists(self.path):
@@ -96,6 +97,14 @@ class FoundRun:
 
     @cached_property
     def compilations(self) -> list[FoundCompilation]:
+        return self._with_given(self._listed())
+
+    def _with_given(self, compilations: list[FoundCompilation]) -> list[FoundCompilation]:
+        for each in compilations:
+            each.given = self.given
+        return compilations
+
+    def _listed(self) -> list[FoundCompilation]:
         if self.dump:
             return self.dump.compilations(None)
         assert self.contents
@@ -117,6 +126,10 @@ class FoundRun:
             each for each in self.dump.stages if self.module is None or paths.shown(each.module) in labels
         ]
 
+    def opened_alike(self, source: object) -> FoundRun:
+        """A run to compare this one with. One that is open already stays as it was opened."""
+        return found_run(source, self._recursive, self.given)
+
     def add_notes(self) -> None:
         """What holds for every answer about this run."""
         for note in self._notes:
@@ -125,7 +138,7 @@ class FoundRun:
 
     def only(self, compilations: list[FoundCompilation], module: str | None = None) -> FoundRun:
         narrowed = copy.copy(self)
-        narrowed.compilations, narrowed.module = compilations, module or self.module
+        narrowed.compilations, narrowed.module = self._with_given(compilations), module or self.module
         return narrowed
 
     def picked(self, module: str | int | None = None, stage: str | None = None) -> FoundRun:
@@ -199,10 +212,10 @@ class RunHolder:
         self._run = run
 
 
-def found_run(source: object, recursive: bool = False) -> FoundRun:
+def found_run(source: object, recursive: bool = False, given: Given | None = None) -> FoundRun:
     if isinstance(source, RunHolder):
         return source._run
-    return source if isinstance(source, FoundRun) else FoundRun(source, recursive)
+    return source if isinstance(source, FoundRun) else FoundRun(source, recursive, given)
 
 
 def _newest_profile(folder: str) -> list[str]:

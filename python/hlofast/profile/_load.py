@@ -78,6 +78,8 @@ def read_profile(
     finder = Finder(files[0], dumps, notes)
     recorded = [Recorded(*fields) for fields in trace.programs()]
     modules = [finder.find(program) if program.op_names else None for program in recorded]
+    if given := run.given:
+        modules = [module and given.applied(module) for module in modules]
     found = trace.join(modules)
 
     def all_modules() -> dict[int, Module]:

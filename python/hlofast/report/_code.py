@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from hlofast import _core, analysis, sharding
 from hlofast._core import Instruction, Module
-from hlofast._model.provenance import scopes, source_line
+from hlofast._model.provenance import library_frames, scopes, source_line
+from hlofast._values import Frame
 from hlofast.printing.sharding_grid import Grid, ends
 from hlofast.report._page import Page
 from hlofast.report._times import Times
@@ -19,21 +20,21 @@ def add(page: Page, module: Module, times: Times | None) -> None:
         page.add_json(f"rows-{len(starts)}", rows)
         starts.append(first_row)
 
-    with_stacks, with_shardings, spendings = _core._listing(module, add_chunk)
-    stacks = [list(dict.fromkeys(each.source))[:_MAX_FRAMES] for each in with_stacks]
+    sources, with_shardings, spendings = _core._listing(module, add_chunk)
     timed = list(times.ops) if times else []
     code = {
         "rowCount": len(module.instructions) + 2 * len(module.computations),
         "chunkStarts": starts,
         "entryRow": _core._row(module.entry.instructions[0]) - 1,
-        "stacks": stacks,
+        "stacks": list(map(_distinct, sources)),
+        "libraryStacks": [_distinct(library_frames(each)) for each in sources],
         "shardings": list(map(_sharding, with_shardings[:_MAX_SHARDINGS])),
         "seconds": {_core._row(each): times.seconds(each) for each in timed if times},
     }
     page.add("code", code)
     measures: dict[str, list[object]] = {"flops": [], "bytes": [], "seconds": []}
     for op_name, stack, totals, rows in spendings:
-        line = "" if stack is None else source_line(tuple(stacks[stack]))
+        line = "" if stack is None else source_line(sources[stack])
         for measure, amount, row in zip(("flops", "bytes"), totals, rows, strict=True):
             if amount:
                 measures[measure].append(_spending(op_name, line, min(amount, 1e300), row))
@@ -44,6 +45,10 @@ def add(page: Page, module: Module, times: Times | None) -> None:
                 _spending(op_name, source_line(source), seconds, _core._row(instruction))
             )
     page.add("cost", measures)
+
+
+def _distinct(frames: tuple[Frame, ...]) -> list[Frame]:
+    return list(dict.fromkeys(frames))[:_MAX_FRAMES]
 
 
 def _spending(op_name: str, line: str, amount: float, row: int) -> dict[str, object]:

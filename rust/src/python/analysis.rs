@@ -19,11 +19,9 @@ use crate::analysis::costs::shares::Label;
 use crate::analysis::costs::{Costs, Measure};
 use crate::analysis::matching::changes::{self, What};
 use crate::analysis::matching::{lineage, lines};
-use crate::analysis::trip_counts::{self, TripCount};
+use crate::analysis::trip_counts::TripCount;
 use crate::analysis::{products, tensors};
 use crate::ir::InstructionId;
-use crate::schema::Opcode;
-use crate::source::diagnostic::shown;
 use crate::text::{normalize, parser};
 
 pub type Tuple<'py> = PyResult<Bound<'py, PyTuple>>;
@@ -103,18 +101,6 @@ impl From<TripCount> for TripFields {
 fn loops<'py>(module: &Bound<'py, Module>) -> Tuple<'py> {
     let graph = module.get().model().calls()?;
     tuple_of(module.py(), &graph.loops, |&(id, count)| Ok((view(module, id), TripFields::from(count))))
-}
-
-#[pyfunction]
-#[pyo3(name = "_trip_count")]
-fn trip_count(the_loop: &Instruction) -> PyResult<TripFields> {
-    let (model, id) = (the_loop.module.get().model(), the_loop.id);
-    if model.module[id].opcode != Opcode::While {
-        let (name, opcode) =
-            (shown(model.document.instruction_name(id)), shown(model.document.opcode_name(id)));
-        return Err(PyValueError::new_err(format!("{name} is a {opcode}, not a while loop")));
-    }
-    Ok(trip_counts::trip_count(model, id).into())
 }
 
 #[pyfunction]
@@ -297,7 +283,7 @@ pub(super) use add_functions;
 
 pub fn register(core: &Bound<'_, PyModule>) -> PyResult<()> {
     add_functions!(core, assuming, running, visits, runs_in_costliest_branches);
-    add_functions!(core, loops, trip_count, unknown_callers);
+    add_functions!(core, loops, unknown_callers);
     add_functions!(core, origin, with_op_name, named_as, sharding_kind, costs, uncounted, find_products);
     add_functions!(core, largest_tensors, physical_space, changes_between, moved_lines, counterpart);
     add_functions!(core, fragile_literals);

@@ -5,6 +5,8 @@ use pyo3::types::PyBytes;
 
 use super::hlo::instruction::{Instruction, instruction_tuple};
 use super::hlo::module::Module;
+use super::hlo::values::tuple_of;
+use super::rows::users_stack;
 use crate::formats::listing::{self, Listing};
 
 /// A page unpacks a chunk when one of its rows comes into view, so each must be small.
@@ -12,7 +14,7 @@ const MAX_CHUNK_BYTES: usize = 1 << 17;
 
 /// Calls `take(first_row, json)` for each chunk of rows, so that only one is held at a time.
 ///
-/// Gives the first instruction with each stack, that with each sharding, and the costs of each operation.
+/// Gives each stack, the first instruction with each sharding, and the costs of each operation.
 #[pyfunction]
 #[pyo3(name = "_listing")]
 fn write<'py>(module: &Bound<'py, Module>, take: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
@@ -42,7 +44,7 @@ fn write<'py>(module: &Bound<'py, Module>, take: &Bound<'py, PyAny>) -> PyResult
         })
         .collect();
     spendings.sort_by(|a, b| (a.3, &a.0).cmp(&(b.3, &b.0)));
-    let stacks = instruction_tuple(module, listing.stacks.firsts.into_iter())?;
+    let stacks = tuple_of(py, &listing.stacks.firsts, |&id| users_stack(py, module.get(), Some(id)))?;
     let shardings = instruction_tuple(module, listing.shardings.firsts.into_iter())?;
     (stacks, shardings, spendings).into_pyobject(py).map(Bound::into_any)
 }

@@ -71,14 +71,21 @@ impl<'py> Row<'_, 'py> {
 pub type OriginFields<'py> = (Bound<'py, PyAny>, Bound<'py, PyString>, bool);
 
 pub fn origin_of<'py>(py: Python<'py>, module: &Module, id: InstructionId) -> PyResult<OriginFields<'py>> {
-    let (document, origins) = (&module.document, module.model().origins());
-    let (op_name, holder, is_guess) = origins.of(document, id);
-    let metadata = holder.map(|holder| document.metadata(holder)).unwrap_or_default();
-    let source = match origins.library_depth(&metadata) {
-        0 => module.stack(py, &metadata)?,
+    let (op_name, holder, is_guess) = module.model().origins().of(&module.document, id);
+    Ok((users_stack(py, module, holder)?, to_str(py, &op_name), is_guess))
+}
+
+/// The stack that this very instruction has, from the user's line outwards.
+pub fn users_stack<'py>(
+    py: Python<'py>,
+    module: &Module,
+    holder: Option<InstructionId>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let metadata = holder.map(|holder| module.document.metadata(holder)).unwrap_or_default();
+    match module.model().origins().library_depth(&metadata) {
+        0 => module.stack(py, &metadata),
         depth => module.users_stacks.get_or_make(py, &metadata.stack_frame_id, || {
             upcalls::USERS_STACK.call(py, (module.stack(py, &metadata)?, depth))
-        })?,
-    };
-    Ok((source, to_str(py, &op_name), is_guess))
+        }),
+    }
 }

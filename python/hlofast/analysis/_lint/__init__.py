@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from hlofast._core import Module
 from hlofast.analysis._collectives import Collective
 from hlofast.analysis._lint.findings import Finding, Subject, Violation
 from hlofast.analysis._lint.rules import RULES
-from hlofast.analysis._totals import joined, over_all_runs
+from hlofast.analysis._totals import Total, joined, over_all_runs
 
 DEFAULT_MIN_BYTES = 1 << 20
 
@@ -38,31 +39,55 @@ def lint(
     "upcast" and "large-constant". Most show only in a module that has been compiled. An `earlier` stage
     supplies the mesh, as for `collectives`.
     """
+    return linted(module, chosen_codes(select, ignore), min_bytes, earlier).findings
+
+
+class Linted(NamedTuple):
+    """`totals` has the cost of each code's findings, which is less than their sum if some exclude others."""
+
+    findings: list[Finding]
+    totals: dict[str, Total]
+    smaller_count: int
+
+
+def linted(module: Module, codes: Iterable[str], min_bytes: int, earlier: Module | None) -> Linted:
     subject = Subject(module, earlier)
-    findings: list[Finding] = []
-    for code in chosen_codes(select, ignore):
+    findings, totals, smaller_count = [], {}, 0
+    for code in codes:
         alike: dict[object, list[Violation]] = {}
         for violation in RULES[code].find(subject):
             alike.setdefault((violation.message, violation.origin.source[:1]), []).append(violation)
-        findings += (_finding(code, group) for group in alike.values())
-    found = [finding for finding in findings if finding.cost >= max(min_bytes, 1)]
-    return sorted(found, key=lambda finding: -finding.cost)
+        reported: list[Violation] = []
+        for group in alike.values():
+            finding = _finding(code, group)
+            if finding.cost >= max(min_bytes, 1):
+                findings.append(finding)
+                reported += group
+            elif finding.cost:
+                smaller_count += 1
+        if reported:
+            costs = [each.bytes if each.wire_bytes is None else each.wire_bytes for each in reported]
+            totals[code] = _total(reported, costs)
+    return Linted(sorted(findings, key=lambda finding: -finding.cost), totals, smaller_count)
+
+
+def _total(violations: list[Violation], amounts: list[int]) -> Total:
+    visits = [each.visit for each in violations if each.visit]
+    certainties = (each.certainty if isinstance(each, Collective) else each.runs_certainty for each in visits)
+    return Total(sum(over_all_runs(visits, amounts) if visits else amounts), joined(certainties))
 
 
 def _finding(code: str, alike: list[Violation]) -> Finding:
-    first, visits = alike[0], [each.visit for each in alike if each.visit]
-    sizes = [each.bytes for each in alike]
+    first, whole = alike[0], _total(alike, [each.bytes for each in alike])
     sent = [each.wire_bytes for each in alike if each.wire_bytes is not None]
     return Finding(
         code,
         first.message,
         RULES[code].ADVICE,
         first.instruction,
-        sum(over_all_runs(visits, sizes) if visits else sizes),
+        whole.value,
         len(alike),
         *first.origin,
-        wire_bytes=sum(over_all_runs(visits, sent)) if len(sent) == len(alike) else None,
-        certainty=joined(
-            each.certainty if isinstance(each, Collective) else each.runs_certainty for each in visits
-        ),
+        wire_bytes=_total(alike, sent).value if len(sent) == len(alike) else None,
+        certainty=whole.certainty,
     )

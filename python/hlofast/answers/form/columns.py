@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from hlofast._core import Shape
 from hlofast._model import units
-from hlofast._model.provenance import scopes
+from hlofast._model.provenance import library_frames, scopes
 from hlofast._system.text import shortened
 from hlofast._values import Frame
 from hlofast.answers.form.blocks import Column, Kind, Table
@@ -100,6 +100,7 @@ def origin_columns(
     """`origin` gives a row's stack, its op_name, and whether the stack is a guess."""
     return [
         Column("source", get=lambda row: origin(row)[0]),
+        Column("library", get=lambda row: library_frames(origin(row)[0])),
         Column("source_is_guess", get=lambda row: origin(row)[2]),
         Column(None, titles[0], PLACE, lambda row: Place(*origin(row)[::2])),
         Column("op_name", titles[1], OP_NAME, lambda row: origin(row)[1] or None),

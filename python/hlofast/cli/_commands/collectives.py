@@ -18,4 +18,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--mesh", help=about)
     about = "explain one collective; given a dump folder, with the nearest shardings that you wrote"
     parser.add_argument("--why", metavar="NAME", help=about)
+    _arguments.add_given(parser, trips=True)
     _arguments.add_rows(parser, 15)

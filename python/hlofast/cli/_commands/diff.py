@@ -2,7 +2,6 @@
 
 import argparse
 
-from hlofast.answers.form.answer import Answer
 from hlofast.cli import _arguments
 
 EXAMPLE = "hlofast diff examples/train_step_unoptimised.hlo examples/train_step.hlo"
@@ -15,8 +14,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--totals", action="store_true", help="show totals and causes, and no table of changes"
     )
     _arguments.add_allow_incomplete(parser)
+    _arguments.add_given(parser, trips=True, kernels=True)
     _arguments.add_rows(parser, 10)
-
-
-def run(arguments: argparse.Namespace) -> Answer:
-    return _arguments.ask("diff", arguments, after=_arguments.opened(arguments, "after"))

@@ -16,4 +16,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-loops", action="store_true", help="count each loop once, as XLA's analysis does"
     )
+    _arguments.add_given(parser, trips=True, kernels=True)
     _arguments.add_rows(parser, 15)

@@ -23,4 +23,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
     size = _arguments.checked(parse_bytes)
     parser.add_argument("--min-bytes", type=size, default="1MiB", metavar="SIZE", help=about)
     _arguments.add_allow_incomplete(parser)
+    _arguments.add_given(parser, trips=True)
     _arguments.add_rows(parser, 5)

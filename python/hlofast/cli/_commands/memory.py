@@ -22,4 +22,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--margin", type=float, default=DEFAULT_MARGIN, metavar="PERCENT", help=about)
     _arguments.add_allow_incomplete(parser)
     parser.add_argument("--estimate", action="store_true", help="do not use XLA's buffer assignment")
+    _arguments.add_given(parser)
     _arguments.add_rows(parser, 12)

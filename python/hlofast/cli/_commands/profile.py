@@ -5,7 +5,7 @@ import argparse
 from hlofast._model.units import parse_rate
 from hlofast.answers.form.answer import Answer
 from hlofast.cli import _arguments
-from hlofast.opening.runs import FoundRun
+from hlofast.opening.runs import found_run
 
 EXAMPLE = """\
 hlofast profile examples/train_step.xplane.pb --by source
@@ -31,6 +31,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--peak-bandwidth", type=rate, metavar="RATE", help=about)
     about = "write a row for each instruction to this Parquet file, and show no table"
     parser.add_argument("-o", "--output", metavar="FILE", help=about)
+    _arguments.add_given(parser, kernels=True)
     _arguments.add_rows(parser, 15)
 
 
@@ -41,4 +42,4 @@ def run(arguments: argparse.Namespace) -> Answer:
         raise ValueError("-o writes every instruction of one profile, and takes no --by or -m")
     from hlofast.outputs import parquet
 
-    return parquet.of_times(FoundRun(arguments.file), arguments.output, arguments.dump)
+    return parquet.of_times(found_run(_arguments.opened(arguments)), arguments.output, arguments.dump)

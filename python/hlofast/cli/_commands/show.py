@@ -19,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     form.add_argument("--dot", action="store_true", help="print its neighbourhood as Graphviz DOT")
     form.add_argument("--svg", action="store_true", help="print its neighbourhood as SVG (needs Graphviz)")
     parser.add_argument("--depth", type=int, default=2, metavar="N", help="steps to draw (default: 2)")
+    _arguments.add_given(parser)
     _arguments.add_rows(parser, 20)
     _arguments.add_color(parser)
 

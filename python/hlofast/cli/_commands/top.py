@@ -9,4 +9,5 @@ EXAMPLE = "hlofast top examples/train_step.hlo -n 5"
 
 def configure(parser: argparse.ArgumentParser) -> None:
     _arguments.add_input(parser)
+    _arguments.add_given(parser)
     _arguments.add_rows(parser, 15)

@@ -93,8 +93,14 @@ function shardingPart(code, row) {
 function stackPart(code, row) {
   const frames = code.stacks[row.stack ?? -1];
   if (!frames) return part("Python stack", html("p", { class: "quiet" }, "The dump records none for it."));
-  const items = frames.map(([file, line, name]) =>
-    html("li", {}, `${file}:${line} `, html("span", { class: "quiet" }, name)),
+  const inner = code.libraryStacks[row.stack ?? -1];
+  const items = [...inner, ...frames].map(([file, line, name], depth) =>
+    html(
+      "li",
+      depth < inner.length ? { class: "quiet" } : {},
+      `${file}:${line} `,
+      html("span", { class: "quiet" }, name),
+    ),
   );
   return part(
     row.isGuess ? "Python stack, a guess from a neighbour" : "Python stack",

@@ -26,7 +26,8 @@
  * @property {number} rowCount
  * @property {number[]} chunkStarts
  * @property {number} entryRow
- * @property {Frame[][]} stacks
+ * @property {Frame[][]} stacks Each from the user's line outwards.
+ * @property {Frame[][]} libraryStacks The frames inside each of those.
  * @property {({sentence: string, grid: string[][]} | null)[]} shardings
  * @property {Record<number, number>} seconds
  *
