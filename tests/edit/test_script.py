@@ -86,4 +86,6 @@ def test_text_from_a_dump_stays_text():
         each.targets[0].id: each.value for each in ast.parse(made.text).body if isinstance(each, ast.Assign)
     }
     assert hlofast.parse(ast.literal_eval(assigned["HLO"])).entry.root.attrs["custom_call_target"] == target
-    assert tuple(ast.literal_eval(assigned["CAUTIONS"])) == made.cautions != ()
+    # The script prints these, so control characters are spelled out.
+    [caution] = made.cautions
+    assert list(ast.literal_eval(assigned["CAUTIONS"])) == [caution.replace("\n", "\\n")]
