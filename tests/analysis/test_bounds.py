@@ -125,3 +125,11 @@ def test_a_proto_that_holds_its_calls_in_another_order_has_the_totals_of_its_tex
     [proto] = text.parent.glob("*.hlo.pb.xz")
     of_text, of_proto = (analysis.collectives(hlofast.load(path)) for path in (text, proto))
     assert analysis.total_wire_bytes(of_proto) == analysis.total_wire_bytes(of_text) > (MIB, "")
+
+
+def test_a_sum_of_an_upper_and_a_lower_bound_is_neither():
+    bounded = corpus.meaning("lint-unknown-loop").read_text()
+    endless = bounded.replace("and(lt, on)", "or(lt, on)")
+    upper, lower = (analysis.collectives(hlofast.parse(text)) for text in (bounded, endless))
+    certainties = [analysis.total_wire_bytes(rows).certainty for rows in (upper, lower, [*upper, *lower])]
+    assert certainties == ["at most", "at least", "estimate"]

@@ -80,8 +80,8 @@ def test_what_fits_no_program_is_told(tmp_path):
     at_stage = run("flops", tmp_path, "--stage", "after_opt", "--kernel", "pallas_call=2.5T", "--json").json()
     assert at_stage["flops"] == answer["flops"]
     out = run("flops", tmp_path, "--kernel", "palas=2.5T", "--trips", "f.py:3=9").out
-    assert "no program has a custom call 'palas'" in out
-    assert "no program has a loop of unknown length at 'f.py:3'" in out
+    assert "no program of this answer has a custom call 'palas'" in out
+    assert "no program of this answer has a loop of unknown length at 'f.py:3'" in out
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,8 @@ class Assumptions:
 
     def add_notes(self) -> None:
         for what in sorted(frozenset.intersection(*self._unmatched)) if self._unmatched else ():
-            add_note(Note("not-assumed", f"no program has a {what}, so what was given for it is not used"))
+            message = f"no program of this answer has a {what}, so what was given for it is not used"
+            add_note(Note("not-assumed", message))
 
 
 def _natural(number: float, what: str) -> int:

@@ -13,8 +13,8 @@ from hlofast.opening.runs import FoundRun
 
 _T = TypeVar("_T")
 _INPUT = "HLO or StableHLO text, a proto, a profile, a dump folder or an archive; a path, an fsspec URL, or -"
-# These say where the input is and how to print, and the others are the question's options.
 _OPENING = ("recursive", "libraries", "trips", "kernels")
+# These say how to open the input and how to print, and the others are the question's options.
 _NOT_OPTIONS = ("file", *_OPENING, "json", "color")
 
 
