@@ -10,6 +10,7 @@ import hlofast
 
 ROOT = Path(__file__).resolve().parents[2]
 CORPUS = ROOT / "tests" / "corpus"
+PATTERNS = ROOT / "tests" / "analysis" / "patterns.txt"
 # The longest input that `run` lets a fuzzer make by default.
 MAX_BYTES = 4096
 
@@ -52,6 +53,7 @@ def seeds():
         "sharding": [
             text.encode() for merge in merges for text in json.loads(merge).values() if isinstance(text, str)
         ],
+        "pattern": [line.partition(b" =>")[0] for line in PATTERNS.read_bytes().splitlines()] + lines,
         "profile": [(ROOT / "examples" / "train_step.xplane.pb").read_bytes()],
     }
 

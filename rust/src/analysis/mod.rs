@@ -44,6 +44,8 @@ pub mod inventory;
 
 pub mod matching;
 
+pub mod patterns;
+
 pub mod columns;
 
 #[cfg(test)]

@@ -332,7 +332,7 @@ fn may_be_product(opcode: Opcode) -> bool {
     matches!(opcode.cost(), Cost::Dot | Cost::RaggedDot | Cost::Convolution | Cost::Reduce | Cost::CustomCall)
 }
 
-fn is_product(document: &Document, id: InstructionId) -> bool {
+pub fn is_product(document: &Document, id: InstructionId) -> bool {
     match document.module[id].opcode.cost() {
         Cost::Reduce => summed_multiply(document, id).is_some(),
         Cost::CustomCall => backends::target(document, id).is_some_and(Target::is_product),
@@ -375,4 +375,11 @@ fn may_communicate(document: &Document, id: InstructionId) -> bool {
         }
         Some(_) => false,
     }
+}
+
+pub use tpu::Chain;
+
+/// What the copies of one collective share, where a backend repeats it in several fusions.
+pub fn chain_of(document: &Document, id: InstructionId) -> Option<Chain<'_>> {
+    tpu::chain(document, id)
 }

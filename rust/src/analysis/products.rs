@@ -67,23 +67,31 @@ pub fn find(model: Model<'_>) -> Result<(Vec<Product<'_>>, Vec<InstructionId>)> 
     Ok((found, uncounted))
 }
 
+/// The instructions that give a product's two factors.
+pub fn factors_of(model: Model<'_>, id: InstructionId) -> Vec<InstructionId> {
+    let module = model.module;
+    if module[id].opcode != Opcode::Reduce {
+        return module.operands(id).take(2).collect();
+    }
+    let unbroadcast = |factor: InstructionId| {
+        module
+            .operands(factor)
+            .next()
+            .filter(|_| module[factor].opcode == Opcode::Broadcast)
+            .unwrap_or(factor)
+    };
+    module.operands(summed_multiply(model.document, id).unwrap_or(id)).map(unbroadcast).collect()
+}
+
 /// With the instructions that give the two factors.
 fn contractions(model: Model<'_>, id: InstructionId) -> (Vec<Contraction>, Vec<InstructionId>) {
     let module = model.module;
-    let mut factors: Vec<_> = module.operands(id).take(2).collect();
+    let factors = factors_of(model, id);
     if let Some(kernel) = Kernel::new(model, id) {
         return (kernel.contractions().unwrap_or_default(), factors);
     }
     let flops = if module[id].opcode == Opcode::Reduce {
         let multiply = summed_multiply(model.document, id).unwrap_or(id);
-        let unbroadcast = |factor: InstructionId| {
-            module
-                .operands(factor)
-                .next()
-                .filter(|_| module[factor].opcode == Opcode::Broadcast)
-                .unwrap_or(factor)
-        };
-        factors = module.operands(multiply).map(unbroadcast).collect();
         model.size(multiply).elements.map(|count| 2 * count as u128)
     } else {
         flops_of_product(model, id)

@@ -11,6 +11,7 @@ mod inventory;
 mod listing;
 mod memory;
 mod mlir;
+mod patterns;
 mod process;
 mod profile;
 mod proto;
@@ -35,6 +36,7 @@ fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     inventory::register(module)?;
     listing::register(module)?;
     memory::register(module)?;
+    patterns::register(module)?;
     profile::register(module)?;
     sharding::register(module)?;
     edit::register(module)?;

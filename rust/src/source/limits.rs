@@ -63,3 +63,11 @@ pub const MAX_EVENT_PICOSECONDS: i64 = 1 << 60;
 
 /// NumPy pads every string of a column to the longest, so one huge name could otherwise ask for all memory.
 pub const MAX_PADDED_CHARACTERS: usize = 1 << 30;
+
+/// The longest pattern.
+pub const MAX_PATTERN_BYTES: usize = 1 << 14;
+
+/// The steps that a search may take for each instruction and operand, times the parts of its pattern, and
+/// those that it may always take. A function is searched again for each chain of calls that leads to it.
+pub const PATTERN_STEPS_PER_ITEM: usize = 32;
+pub const MIN_PATTERN_STEPS: usize = 1 << 21;

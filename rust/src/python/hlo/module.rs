@@ -254,6 +254,20 @@ impl Module {
         Ok(found)
     }
 
+    /// The instructions at which a pattern such as `convert(all-gather)` matches, in the order of the text.
+    ///
+    /// It sees through fusions, calls, bitcasts, tuples and async pairs, and `dot` is any product, unless
+    /// `exact` is set. A bad pattern raises `ParseError`.
+    #[pyo3(name = "match", signature = (pattern, *, exact = false))]
+    fn matches(
+        this: &Bound<'_, Self>,
+        pattern: &Bound<'_, PyAny>,
+        exact: bool,
+    ) -> PyResult<Vec<Instruction>> {
+        let found = crate::python::patterns::find(this.get(), pattern, exact)?;
+        Ok(found.into_iter().map(|id| Instruction { module: this.clone().unbind(), id }).collect())
+    }
+
     /// How many instructions have each opcode, the most frequent first.
     fn opcode_counts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         let (mut known, mut unknown) = (vec![0usize; Opcode::ALL.len()], HashMap::new());
