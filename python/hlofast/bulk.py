@@ -7,7 +7,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from concurrent.futures import BrokenExecutor, Executor, Future
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Literal, TypeVar, overload
@@ -18,6 +18,8 @@ from hlofast._model.notes import Note, add_note, collecting_notes
 from hlofast._system import pools
 from hlofast.dumps import DumpFolder
 from hlofast.io import load
+from hlofast.opening.reading import Contents
+from hlofast.opening.reuse import Reusing
 
 __all__ = ["Failure", "load_many", "map"]
 
@@ -27,6 +29,7 @@ _MAX_WORKERS = 256
 _T = TypeVar("_T")
 _Path = str | os.PathLike[str]
 _OnError = Literal["raise", "skip", "return"]
+_Work = Callable[[str], tuple[Any, list[Note]]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,6 +84,32 @@ def map(  # type: ignore[misc]
     `on_error` is "raise"; "skip", which warns and goes on; or "return", which yields a `Failure`.
     `progress` shows a bar on standard error, by default if that is a terminal.
     """
+    task = _Task(function, strict)
+    return _values(_mapped(lambda _: task, paths, on_error, workers, processes, executor, progress))
+
+
+def map_contents(
+    function: Callable[[Contents], _T], paths: Iterable[_Path] | _Path, **options: Any
+) -> Generator[tuple[str, _T | Failure], None, None]:
+    """As `map`, with each path beside its result. Neighbours with the same bytes share one result."""
+    return _mapped(lambda workers: Reusing(function, workers), paths, **options)
+
+
+def _values(pairs: Generator[tuple[str, _T], None, None]) -> Generator[_T, None, None]:
+    with closing(pairs):
+        yield from (value for _, value in pairs)
+
+
+def _mapped(
+    task_for: Callable[[int], _Work],
+    paths: Iterable[_Path] | _Path,
+    on_error: _OnError = "raise",
+    workers: int | None = None,
+    processes: bool = False,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> Generator[tuple[str, Any], None, None]:
+    """`task_for` is given the number of workers."""
     if on_error not in ("raise", "skip", "return"):
         raise ValueError(f"on_error is 'raise', 'skip' or 'return', not {on_error!r}")
     if workers is not None and workers < 1:
@@ -93,7 +122,7 @@ def map(  # type: ignore[misc]
     bar = (
         _progress_bar(files) if (sys.stderr.isatty() if progress is None else progress) else nullcontext(None)
     )
-    return _results(_Task(function, strict), iter(files), pool, 2 * count, on_error, bar)
+    return _results(task_for(count), iter(files), pool, 2 * count, on_error, bar)
 
 
 def load_many(paths: Iterable[_Path] | _Path, **options: Any) -> Generator[Module, None, None]:
@@ -118,7 +147,7 @@ class _Task:
 
 
 def _results(
-    task: _Task,
+    task: _Work,
     files: Iterator[_Path],
     pool: AbstractContextManager[Executor],
     window: int,
@@ -133,7 +162,7 @@ def _results(
                     pending.append((os.fspath(file), executor.submit(task, os.fspath(file))))
                 if not pending:
                     return
-                yield from _outcome(*pending[0], on_error)
+                yield from ((pending[0][0], result) for result in _outcome(*pending[0], on_error))
                 pending.popleft()
                 if advance:
                     advance()

@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from typing import Any, NamedTuple
 
 from hlofast import bulk
 from hlofast._core import Module, _columns
 from hlofast._system import files as _files, paths as _paths, writing
 from hlofast.dumps import DumpFolder, Stage
+from hlofast.opening import reading
 
 __all__ = ["to_arrow", "write_parquet"]
 
@@ -105,8 +107,9 @@ def write_parquet(
     files = DumpFolder(paths) if isinstance(paths, str | os.PathLike) else list(paths)
     writing.check_is_no_input(output, [os.fspath(file) for file in files])
     stages = {os.fspath(file): file for file in files if isinstance(file, Stage)}
-    with closing(bulk.map(_read, files, **options)) as results:
-        return _write(results, output, stages)
+    read = partial(_read_contents, options.pop("strict", False))
+    with closing(bulk.map_contents(read, files, **options)) as results:
+        return _write((file._replace(path=_paths.shown(path)) for path, file in results), output, stages)
 
 
 def write_modules(modules: Iterable[Module], output: str) -> int:
@@ -150,6 +153,10 @@ class _File(NamedTuple):
     rows: int
     nbytes: int
     content: Any
+
+
+def _read_contents(strict: bool, contents: reading.Contents) -> _File:
+    return _read(reading.module_of(contents, strict))
 
 
 def _read(module: Module) -> _File:

@@ -31,6 +31,11 @@ from hlofast.analysis._history import Event, history
 from hlofast.analysis._left_out import LeftOutWarning, left_out
 from hlofast.analysis._lint import Linted as Linted, chosen_codes as chosen_codes, lint, linted as linted
 from hlofast.analysis._lint.findings import Finding as Finding
+from hlofast.analysis._lockstep import (
+    first_divergence as first_divergence,
+    in_running_order as in_running_order,
+    program_digest as program_digest,
+)
 from hlofast.analysis._memory import Buffer as Buffer, Memory as Memory, memory
 from hlofast.analysis._origins import origin
 from hlofast.analysis._products import products

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+import os
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 from hlofast import _core
 from hlofast._core import Instruction, Module
 from hlofast._model import opcodes
+from hlofast._model.notes import add_note
 from hlofast.analysis._origins import origin
 from hlofast.analysis._rows import growable
 from hlofast.analysis._traits import differences, traits_of
+from hlofast.opening import reading
+from hlofast.opening.reuse import Reusing
 
 # A stage of a `DumpFolder`.
 Stage = Any
@@ -50,12 +54,7 @@ def history(
     ordered, start, (found, *others) = _find(list(stages), instruction, stage)
     states = {start: _state(found)}
     for indices in (range(start - 1, -1, -1), range(start + 1, len(ordered))):
-        current: Instruction | None = found
-        for i in indices:
-            current = current and _core._counterpart(current, ordered[i].load())
-            if current is None:
-                break
-            states[i] = _state(current)
+        states |= zip(indices, _followed(found, (ordered[i] for i in indices)), strict=False)
 
     events = []
     for i in sorted(states):
@@ -70,6 +69,20 @@ def history(
         events[0], other_matches=tuple(f"{each.computation.name}/{each.name}" for each in others)
     )
     return events
+
+
+def _followed(instruction: Instruction, stages: Iterable[Stage]) -> Iterator[_State]:
+    """Its state at each stage in turn, for as long as it is there."""
+    load, state = Reusing(reading.module_of), None
+    for stage in stages:
+        module, notes = load(os.fspath(stage))
+        for note in notes:
+            add_note(note)
+        if state is None or module is not instruction.module:
+            if (counterpart := _core._counterpart(instruction, module)) is None:
+                return
+            instruction, state = counterpart, _state(counterpart)
+        yield state
 
 
 def _find(

@@ -46,7 +46,14 @@ def ask(
             run.given.add_notes()
         return answer
 
-    return with_notes(answered, allow_incomplete, _NOT_WHOLE if asked in ("lint", "diff") else ())
+    return with_notes(answered, allow_incomplete, undecided_by(asked))
+
+
+def undecided_by(asked: str) -> Collection[str]:
+    """The codes of the notes with which a check does not fail. A search may have missed a match."""
+    if asked == "grep":
+        return (*_NOT_WHOLE, "unreadable", "subfolders", "several-modules")
+    return _NOT_WHOLE if asked in ("lint", "diff") else ()
 
 
 def with_notes(

@@ -23,11 +23,13 @@ def add_input(parser: argparse.ArgumentParser, metavar: str = "FILE", has_stage:
     add_choice(parser, has_stage)
 
 
-def add_choice(parser: argparse.ArgumentParser, has_stage: bool = True) -> None:
+def add_choice(
+    parser: argparse.ArgumentParser, has_stage: bool = True, default_stage: str = "the optimised one"
+) -> None:
     about = "only the modules or the function of this number, name or part of a name"
     parser.add_argument("-m", "--module", help=about)
     if has_stage:
-        about = "in a folder, the stage of this step, name or part of a name (default: the optimised one)"
+        about = f"in a folder, the stage of this step, name or part of a name (default: {default_stage})"
         parser.add_argument("--stage", help=about)
     parser.add_argument("-r", "--recursive", action="store_true", help="read every subfolder too")
 
@@ -61,7 +63,12 @@ def _kernel(text: str) -> tuple[str, float | tuple[float, float]]:
     return name, (parse_flops(flops), parse_bytes(size)) if has_size else parse_flops(flops)
 
 
-def add_json(parser: argparse.ArgumentParser) -> None:
+def add_workers(parser: argparse.ArgumentParser) -> None:
+    about = "files to read at once (default: all cores)"
+    parser.add_argument("-j", "--workers", type=int, metavar="N", help=about)
+
+
+def add_json(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON, with exact numbers")
 
 

@@ -12,11 +12,9 @@ import hlofast
 from hlofast._model.notes import collecting_notes
 from hlofast._system import memory_limit
 from hlofast.cli import _arguments, _commands, _printing, _streams
-from hlofast.cli._printing import complain
+from hlofast.cli._printing import EXIT_CODES, complain
 
-# The command answered; its answer is "no" or "they differ"; it could not answer.
-_OK, _NEGATIVE, _FAILED = 0, 1, 2
-_EXIT_CODES = {None: _OK, "pass": _OK, "fail": _NEGATIVE, "unknown": _FAILED}
+_OK, _FAILED = EXIT_CODES[None], EXIT_CODES["unknown"]
 # What a shell reports for a process ended by SIGINT and by SIGPIPE.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 
@@ -79,10 +77,10 @@ def _run(words: list[str]) -> int:
     arguments = options.parse_args(words[1:])
     with collecting_notes() as notes:
         answer = command.run(arguments) if hasattr(command, "run") else _arguments.ask(words[0], arguments)
-    if answer is None:
+    if answer is None or isinstance(answer, int):
         for note in notes:
             complain(note)
-        return _OK
+        return answer or _OK
     answer.notes = tuple(dict.fromkeys([*answer.notes, *notes]))
     _printing.print_answer(answer, arguments)
-    return _EXIT_CODES[answer.verdict]
+    return EXIT_CODES[answer.verdict]

@@ -12,6 +12,9 @@ from hlofast._system.text import escape_controls_in_lines
 from hlofast.answers.form import as_text
 from hlofast.answers.form.answer import Answer
 
+# By verdict: the command answered; its answer is "no" or "they differ"; it could not answer.
+EXIT_CODES = {None: 0, "pass": 0, "fail": 1, "unknown": 2}
+
 
 def tell(line: str) -> None:
     # With nowhere to say it, the exit code still tells.
@@ -27,7 +30,7 @@ def complain(problem: object) -> None:
     tell(f"hlofast: {problem}")
 
 
-def _is_coloured(arguments: argparse.Namespace) -> bool:
+def is_coloured(arguments: argparse.Namespace) -> bool:
     choice = getattr(arguments, "color", "auto")
     is_terminal = sys.stdout.isatty() or os.environ.get("FORCE_COLOR")
     by_default = is_terminal and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
@@ -41,8 +44,8 @@ def print_answer(answer: Answer, arguments: argparse.Namespace) -> None:
 
         print(json.dumps(answer.to_dict(), indent=2))
     else:
-        is_coloured = _is_coloured(arguments)
-        for line in as_text.lines(answer.blocks(), is_coloured and sys.stdout.isatty(), is_coloured):
+        has_colour = is_coloured(arguments)
+        for line in as_text.lines(answer.blocks(), has_colour and sys.stdout.isatty(), has_colour):
             print(line)
     for note in answer.notes:
         if arguments.json or (note.is_left_out and not sys.stdout.isatty()):
@@ -58,7 +61,7 @@ def write_text(text: bytes, arguments: argparse.Namespace) -> None:
     """Files and pipes get the exact bytes, since other programs will read them."""
     check_text_name(arguments.output)
     if arguments.output == "-" and (sys.stdout.isatty() or arguments.color == "always"):
-        sys.stdout.write(as_text.for_reading(text.decode(errors="backslashreplace"), _is_coloured(arguments)))
+        sys.stdout.write(as_text.for_reading(text.decode(errors="backslashreplace"), is_coloured(arguments)))
     else:
         write_bytes(text, arguments.output)
 

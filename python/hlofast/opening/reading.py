@@ -142,7 +142,11 @@ def load(path: str | os.PathLike[str], strict: bool = False, *, module: str | in
     and attributes. Of several modules or functions, `module` picks one by its name or its place; in a
     profile, by its name or its program id.
     """
-    contents = read(os.fsdecode(path))
+    return module_of(read(os.fsdecode(path)), strict, module)
+
+
+def module_of(contents: Contents, strict: bool = False, module: str | int | None = None) -> Module:
+    """As `load`, for a file that has been read."""
     if contents.format is Format.PROFILE:
         return _from_profile(contents, strict, module)
     found = modules(contents, strict, None if module is None else str(module))

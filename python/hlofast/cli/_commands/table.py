@@ -15,9 +15,7 @@ duckdb -c "SELECT opcode, count(*) FROM 'instructions.parquet' GROUP BY ALL ORDE
 def configure(parser: argparse.ArgumentParser) -> None:
     _arguments.add_input(parser, "DIR", has_stage=False)
     parser.add_argument("-o", "--output", required=True, metavar="OUT.parquet", help="the file to write")
-    parser.add_argument(
-        "-j", "--workers", type=int, metavar="N", help="files to read at once (default: all cores)"
-    )
+    _arguments.add_workers(parser)
     parser.add_argument(
         "-k", "--keep-going", action="store_true", help="report bad files, write the rest, exit 1"
     )
