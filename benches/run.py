@@ -18,6 +18,7 @@ TOPICS = {
     "start": ("commands", "starting_up"),
     "commands": ("commands", "measure"),
     "folders": ("bulk", "measure"),
+    "searching": ("searching", "measure"),
     "analyses": ("answers", "measure"),
     "verifying": ("verify", "measure"),
     "profiles": ("profiles", "measure"),
@@ -29,7 +30,7 @@ TOPICS = {
     "shardings": ("sharding", "measure"),
 }
 # The topics that need an option, without which they are left out.
-NEEDS = {"wheel": "wheel", "profiles": "profile"}
+NEEDS = {"wheel": "wheel", "profiles": "profile", "searching": "passes"}
 
 
 def main():
@@ -45,6 +46,7 @@ def main():
     )
     parser.add_argument("--wheel", type=Path, help="the profile-guided wheel")
     parser.add_argument("--profile", type=Path, help="a GPU profile, as an .xplane.pb file")
+    parser.add_argument("--passes", type=Path, help="a dump folder with the stages between passes")
     parser.add_argument("--xprof", metavar="PYTHON", help="an interpreter that has xprof installed")
     parser.add_argument("--browser", default="/usr/bin/chromium")
     parser.add_argument("--write", action="store_true", help="update the page and its chart")

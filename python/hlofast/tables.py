@@ -1,20 +1,22 @@
-"""Instructions as rows: an Arrow table for one module, and a Parquet file for many."""
+"""Instructions as rows: an Arrow table for one module, and Parquet for many."""
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from hlofast import bulk
 from hlofast._core import Module, _columns
-from hlofast._system import files as _files, paths as _paths, writing
+from hlofast._model.notes import Note, add_note, collecting_notes
+from hlofast._system import files as _files, parquet_joining, paths as _paths, pools, writing
 from hlofast.dumps import DumpFolder, Stage
 from hlofast.opening import reading
 
-__all__ = ["to_arrow", "write_parquet"]
+__all__ = ["to_arrow", "write_dataset", "write_parquet"]
 
 # Raised when a column is removed or changes its type or meaning, not when one is added.
 _SCHEMA_VERSION = 1
@@ -47,11 +49,15 @@ _OPTIONAL_TEXT = ("sharding", "op_name", "source_file")
 _REFERENCES = {"computation": "computation_names", "operands": "name", "fusion": "name"}
 _CORE_COLUMNS = [*_COLUMNS, "computation_names"]
 _Buffers = dict[str, dict[str, bytes]]
+_Path = str | os.PathLike[str]
+_Paths = Iterable[_Path] | _Path
 
-# How much of the core's buffers is made into a table at once.
-_CONVERTED_BYTES = 1 << 20
-# How much of Arrow's memory goes into one row group, each of which costs some kilobytes of metadata.
-_ROW_GROUP_BYTES = 16 << 20
+# How much of the core's buffers goes into one row group, each of which costs some kilobytes of metadata.
+_ROW_GROUP_BYTES = 8 << 20
+# A dictionary of values that seldom repeat is slower to write, and larger.
+_SELDOM_REPEATED = ("name", "operands", "id", "dimensions")
+# A part of a dataset has at most this many files, so that work is shared out evenly.
+_FILES_PER_PART = 256
 
 
 def _schema(with_origin: bool) -> Any:
@@ -67,139 +73,200 @@ def _buffers(module: Module) -> _Buffers:
     return dict(zip(_CORE_COLUMNS, _columns(module, _CORE_COLUMNS), strict=True))
 
 
-def _table(modules: list[_Buffers]) -> Any:
-    """The rows of several modules. Arrow's cost for each call would dwarf that of one small module."""
-    schema = _schema(with_origin=False)
-    import pyarrow as arrow
-
+def _arrays(modules: list[_Buffers]) -> dict[str, Any]:
+    """The columns of several modules. Arrow's cost for each call would dwarf that of one small module."""
     from hlofast._model import arrow as _arrow
 
     pieces = {name: [buffers[name] for buffers in modules] for name in _CORE_COLUMNS}
-    columns = {
-        name: _arrow.array(pieces[name], empty_is_null=name in _OPTIONAL_TEXT)
+    return {
+        # The core refers by id, and a table by name.
+        name: _arrow.looked_up(pieces[name], pieces[_REFERENCES[name]])
+        if name in _REFERENCES
+        else _arrow.array(pieces[name], empty_is_null=name in _OPTIONAL_TEXT)
         for name in _COLUMNS
-        if name not in _REFERENCES
     }
-    # The core refers by id, and a table by name.
-    for name, target in _REFERENCES.items():
-        columns[name] = _arrow.looked_up(pieces[name], pieces[target])
-    return arrow.Table.from_arrays([columns[name] for name in _COLUMNS], schema=schema)
 
 
 def to_arrow(module: Module) -> Any:
     """A `pyarrow.Table` with one row per instruction. What the dump does not say is null."""
-    return _table([_buffers(module)])
+    schema = _schema(with_origin=False)
+    import pyarrow as arrow
+
+    return arrow.table(_arrays([_buffers(module)])).cast(schema)
 
 
-def write_parquet(
-    paths: Iterable[str | os.PathLike[str]] | str | os.PathLike[str],
-    output: str | os.PathLike[str],
-    **options: Any,
-) -> int:
+def write_parquet(paths: _Paths, output: str | os.PathLike[str], **options: Any) -> int:
     """Streams the instructions of many files, or of one folder, into a local Parquet file.
 
     Returns the number of rows. It takes the options of `hlofast.map`, with `on_error` "raise" or "skip".
     The file appears only once it is whole.
     """
-    if options.get("on_error") == "return":
-        raise ValueError("on_error is 'raise' or 'skip' here")
     _check_output(output)
-    files = DumpFolder(paths) if isinstance(paths, str | os.PathLike) else list(paths)
+    files = _listed(paths, options)
     writing.check_is_no_input(output, [os.fspath(file) for file in files])
-    stages = {os.fspath(file): file for file in files if isinstance(file, Stage)}
-    read = partial(_read_contents, options.pop("strict", False))
-    with closing(bulk.map_contents(read, files, **options)) as results:
-        return _write((file._replace(path=_paths.shown(path)) for path, file in results), output, stages)
+    with writing.replacing(output) as stream:
+        return _write_files(files, stream, **options)
+
+
+def write_dataset(
+    paths: _Paths,
+    output: str | os.PathLike[str],
+    *,
+    executor: Any = None,
+    workers: int | None = None,
+    **options: Any,
+) -> int:
+    """As `write_parquet`, into a new folder or fsspec URL in which each worker writes its own parts.
+
+    `executor` is a Dask client or any `concurrent.futures.Executor`, and `workers` its size. No rows pass
+    through the caller. `options` are `on_error` and `strict`. The file `_SUCCESS` is written last.
+    """
+    _files.optional_import("pyarrow", "arrow")
+    if unknown := options.keys() - {"on_error", "strict"}:
+        raise TypeError(f"write_dataset has no option {min(unknown)!r}")
+    if workers is not None and workers < 1:
+        raise ValueError(f"workers must be at least 1, not {workers}")
+    if hasattr(executor, "get_executor"):
+        workers, executor = workers or sum(executor.nthreads().values()), executor.get_executor(pure=False)
+    files, count = _listed(paths, options), workers or pools.core_count()
+    folder = os.fspath(output) if _paths.is_url(os.fspath(output)) else os.path.abspath(output)
+    writing.make_empty_folder(folder)
+    size = min(len(files) // (2 * count) + 1, _FILES_PER_PART)
+    batches = [files[start : start + size] for start in range(0, len(files), size)] or [[]]
+    parts = [(_paths.joined(folder, f"part-{at:06}.parquet"), batch) for at, batch in enumerate(batches)]
+    rows = 0
+    with nullcontext(executor) if executor else pools.threads(count) as pool:
+        for written, notes in pools.in_order(pool, partial(_write_part, options), parts, 2 * count):
+            rows += written
+            for note in notes:
+                add_note(note, bulk.SkippedFileWarning)
+    with writing.creating(_paths.joined(folder, "_SUCCESS")):
+        return rows
 
 
 def write_modules(modules: Iterable[Module], output: str) -> int:
     """As `write_parquet`, for modules that are not each a file, such as those of a profile."""
     _check_output(output)
-    return _write(map(_read, modules), output, {})
+    with writing.replacing(output) as stream:
+        return _write(((_stage(each.path or "", each.name), _read(each)) for each in modules), stream, 1)
 
 
 def _check_output(output: str | os.PathLike[str]) -> None:
     _files.optional_import("pyarrow", "arrow")
     if _paths.is_url(os.fspath(output)):
-        raise ValueError(f"the output must be a local file, not {output}")
+        raise ValueError(f"the output must be a local file, not {output}; write_dataset takes a URL")
 
 
-def _write(results: Iterable[_File], output: str | os.PathLike[str], stages: dict[str, Stage]) -> int:
-    import pyarrow as arrow
-    from pyarrow import parquet
-
-    schema = _schema(with_origin=True)
-    # A dictionary of values that seldom repeat is slower to write, and larger.
-    repeating = [name for name in schema.names if name not in ("name", "operands", "id", "dimensions")]
-    repeating += ["dimensions.list.element"]
-    rows = 0
-    with (
-        writing.replacing(output) as stream,
-        parquet.ParquetWriter(stream, schema, compression="zstd", use_dictionary=repeating) as writer,
-    ):
-        tables = (_with_origins(run, stages) for run in _runs(results, _CONVERTED_BYTES))
-        for group in _runs(tables, _ROW_GROUP_BYTES):
-            table = arrow.concat_tables(group)
-            writer.write_table(table)
-            rows += len(table)
-    return rows
+def _listed(paths: _Paths, options: dict[str, Any]) -> list[_Path]:
+    if options.get("on_error", "raise") not in ("raise", "skip"):
+        raise ValueError("on_error is 'raise' or 'skip' here")
+    return list(DumpFolder(paths) if isinstance(paths, str | os.PathLike) else paths)
 
 
-class _File(NamedTuple):
-    """What a worker hands over: a table if the module is large, and else the buffers to make one from."""
+class _Rows(NamedTuple):
+    """The instructions of one module, which all the files with its bytes share."""
 
-    path: str
     module: str
-    rows: int
+    length: int
     nbytes: int
-    content: Any
+    buffers: _Buffers
 
 
-def _read_contents(strict: bool, contents: reading.Contents) -> _File:
+_File = tuple[Stage, _Rows]
+
+
+def _read(module: Module) -> _Rows:
+    buffers = _buffers(module)
+    size = sum(len(data) for column in buffers.values() for data in column.values())
+    return _Rows(module.name, len(module.instructions), size, buffers)
+
+
+def _read_contents(strict: bool, contents: reading.Contents) -> _Rows:
     return _read(reading.module_of(contents, strict))
 
 
-def _read(module: Module) -> _File:
-    buffers = _buffers(module)
-    size = sum(len(data) for column in buffers.values() for data in column.values())
-    content = _table([buffers]) if size >= _CONVERTED_BYTES else buffers
-    return _File(module.path or "", module.name, len(module.instructions), size, content)
+def _stage(path: str, module: str) -> Stage:
+    return Stage(path, module, module)
 
 
-def _runs(items: Iterable[Any], size: int) -> Iterator[list[Any]]:
-    """Neighbours whose `nbytes` together reach the size. An item that does so by itself stands alone."""
-    run: list[Any] = []
+def _write_part(options: dict[str, Any], part: tuple[str, list[_Path]]) -> tuple[int, list[Note]]:
+    with collecting_notes() as notes, writing.creating(part[0]) as stream:
+        rows = _write_files(part[1], stream, workers=1, progress=False, **options)
+    return rows, notes
+
+
+def _write_files(files: list[_Path], stream: IO[bytes], strict: bool = False, **options: Any) -> int:
+    stages = {os.fspath(file): file for file in files if isinstance(file, Stage)}
+    with closing(bulk.map_contents(partial(_read_contents, strict), files, **options)) as results:
+        read: Iterable[tuple[str, Any]] = results
+        staged = ((stages.get(path) or _stage(path, rows.module), rows) for path, rows in read)
+        return _write(staged, stream, min(options.get("workers") or pools.core_count(), pools.core_count()))
+
+
+def _write(files: Iterable[_File], stream: IO[bytes], workers: int) -> int:
+    """Row groups are encoded on threads, and the caller's only copies their bytes."""
+    empty = _encoded(_schema(with_origin=True).empty_table())
+    if workers == 1:
+        return parquet_joining.join(empty, map(_row_group, _runs(files)), stream)
+    with pools.threads(workers) as pool:
+        return parquet_joining.join(
+            empty, pools.in_order(pool, _row_group, _runs(files), workers + 1), stream
+        )
+
+
+def _runs(files: Iterable[_File]) -> Iterator[list[_File]]:
+    """Neighbours that together fill a row group."""
+    run: list[_File] = []
     total = 0
-    for item in items:
-        own = item.nbytes
-        if run and own >= size:
-            yield run
-            run, total = [], 0
-        run.append(item)
-        total += own
-        if total >= size:
+    for file in files:
+        run.append(file)
+        total += file[1].nbytes
+        if total >= _ROW_GROUP_BYTES:
             yield run
             run, total = [], 0
     if run:
         yield run
 
 
-def _with_origins(files: list[_File], stages: dict[str, Stage]) -> Any:
+def _row_group(files: list[_File]) -> bytes:
+    """As a Parquet file of its own."""
     import numpy as np
     import pyarrow as arrow
 
-    schema, contents = _schema(with_origin=True), [file.content for file in files]
-    table = _table(contents) if isinstance(contents[0], dict) else contents[0]
-    origins = []
-    for file in files:
-        stage = stages.get(file.path) or Stage(file.path, file.module, file.module)
-        origins.append(
-            (_valid(file.path), _valid(stage.module), _valid(stage.name), stage.step, _valid(stage.pass_name))
+    from hlofast._model import arrow as _arrow
+
+    origins = [
+        (
+            _valid(_paths.shown(os.fspath(each))),
+            _valid(each.module),
+            _valid(each.name),
+            each.step,
+            _valid(each.pass_name),
         )
-    file_of_row = arrow.array(np.repeat(np.arange(len(files)), [file.rows for file in files]))
-    columns = zip(zip(*origins, strict=True), schema.types, strict=False)
-    spread = [arrow.array(values, type_).take(file_of_row) for values, type_ in columns]
-    return arrow.Table.from_arrays(spread + table.columns, schema=schema)
+        for each, _ in files
+    ]
+    file_of_row = arrow.array(np.repeat(np.arange(len(files)), [rows.length for _, rows in files]))
+    columns = {
+        name: _arrow.dictionary(arrow.array(values, arrow.large_string()), file_of_row)
+        if kind == _TEXT
+        else arrow.array(values, arrow.int64()).take(file_of_row)
+        for (name, kind), values in zip(_ORIGIN_COLUMNS.items(), zip(*origins, strict=True), strict=True)
+    }
+    return _encoded(arrow.table(columns | _arrays([rows.buffers for _, rows in files])))
+
+
+def _encoded(table: Any) -> bytes:
+    """Only the columns about a row's file have statistics, by which readers skip row groups."""
+    from pyarrow import parquet
+
+    repeating = [name for name in table.column_names if name not in _SELDOM_REPEATED]
+    options = {
+        "use_dictionary": [*repeating, "dimensions.list.element"],
+        "write_statistics": [*_ORIGIN_COLUMNS],
+    }
+    file = io.BytesIO()
+    parquet.write_table(table, file, compression="zstd", **options)
+    return file.getvalue()
 
 
 def _valid(name: str | None) -> str | None:

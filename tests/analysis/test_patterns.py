@@ -50,9 +50,9 @@ def test_an_exact_match_sees_only_the_text(pattern, expected):
 def test_a_line_is_a_pattern_for_itself():
     dumped = hlofast.load(corpus.optimised("tpu_decode")).instructions
     for each in [*SPELLINGS.instructions, *random.Random(0).sample(list(dumped), 100)]:
-        # `%tuple#1` is no name of an instruction.
+        # `%tuple#1` is no name of an instruction, and what sugar stands for shares the line of its start.
         if " = " in each.text and "#" not in each.text and len(each.text) < 10_000:
-            assert each in each.module.match(each.text, exact=True), each.text
+            assert each.line in [found.line for found in each.module.match(each.text, exact=True)], each.text
 
 
 @pytest.mark.parametrize(

@@ -120,8 +120,7 @@ def test_many_small_files_share_a_row_group(tmp_path):
 
 @pytest.mark.parametrize("limit", [1, 20_000, 200_000, 1 << 30])
 def test_rows_do_not_depend_on_which_files_are_converted_together(limit, tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "_CONVERTED_BYTES", limit)
-    monkeypatch.setattr(tables, "_ROW_GROUP_BYTES", 3 * limit)
+    monkeypatch.setattr(tables, "_ROW_GROUP_BYTES", limit)
     (small := tmp_path / "small.hlo").write_text("e { p = f32[?] parameter(0)\n n = f32[?] negate(p) }")
     paths = [small, small, *MODULES.values(), small, MODULES["optimised"], small]
     tables.write_parquet(paths, tmp_path / "out.parquet")
@@ -138,3 +137,46 @@ def test_rows_do_not_depend_on_which_files_are_converted_together(limit, tmp_pat
 def test_no_files_make_an_empty_table(tmp_path):
     assert tables.write_parquet([], tmp_path / "out.parquet") == 0
     assert "opcode" in parquet.read_table(tmp_path / "out.parquet").column_names
+
+
+def test_joined_row_groups_read_as_those_that_pyarrow_writes_in_one_file(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "_ROW_GROUP_BYTES", 1)
+    for number in range(20):
+        (tmp_path / f"m{number:02}.hlo").write_text(f"e {{ p = f32[{number}] parameter(0)\n n = negate(p) }}")
+    output = tmp_path / "out.parquet"
+    tables.write_parquet(tmp_path, output, workers=2)
+    assert parquet.read_metadata(output).num_row_groups == 20
+    assert parquet.read_schema(output).field("shape").type == "large_string"
+    query = f"SELECT shape, operands FROM '{output}' WHERE module = 'm17' ORDER BY id"
+    assert duckdb.sql(query).fetchall() == [("f32[17]{0}", []), ("f32[17]{0}", ["p"])]
+
+
+def test_a_dataset_is_written_only_into_an_empty_folder_and_marked_only_when_whole(tmp_path):
+    (tmp_path / "a.hlo").write_text("e { p = f32[] parameter(0) }")
+    (tmp_path / "b.hlo").write_text("e {")
+    with pytest.raises(FileExistsError):
+        tables.write_dataset(tmp_path, tmp_path)
+    with pytest.raises(hlofast.ParseError, match=r"b\.hlo"):
+        tables.write_dataset(tmp_path, tmp_path / "failed")
+    assert not (tmp_path / "failed" / "_SUCCESS").exists()
+    with pytest.warns(UserWarning, match=r"skipped .*b\.hlo"):
+        assert tables.write_dataset(tmp_path, tmp_path / "rest", on_error="skip") == 1
+    assert (tmp_path / "rest" / "_SUCCESS").exists()
+
+
+def test_the_workers_of_a_dask_cluster_write_parts_and_search(tmp_path):
+    from distributed import Client, LocalCluster
+
+    for number in range(12):
+        text = f"HloModule m\ne {{ p = f32[{number // 2}] parameter(0)\n n = negate(p) }}"
+        (tmp_path / f"module_0001.m.{number:04}.p.after_a.before_b.txt").write_text(text)
+    tables.write_parquet(tmp_path, tmp_path / "one.parquet")
+    expected, run = parquet.read_table(tmp_path / "one.parquet"), hlofast.open(tmp_path)
+    options = {"host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+        for name, prefix in [("local", ""), ("remote", "file://")]:
+            assert tables.write_dataset(tmp_path, f"{prefix}{tmp_path / name}", executor=client) == 24
+            assert len(list((tmp_path / name).glob("part-*.parquet"))) > 1
+            assert parquet.read_table(tmp_path / name).equals(expected)
+        found = run.grep("f32[3] negate", executor=client.get_executor()).to_dict()
+    assert found == run.grep("f32[3] negate").to_dict() and len(found["matches"]) == 2

@@ -14,21 +14,28 @@ Numbers: TypeAlias = NDArray[np.int64]
 
 
 def array(pieces: Pieces, empty_is_null: bool = False) -> Any:
-    """The column, with null for each -1."""
+    """The column, with null for each -1. Words that repeat give a dictionary array."""
     if "values" in pieces[0]:
         return _nullable(_joined(pieces, "values"))
     if "items" in pieces[0]:
         return _lists(pieces, _nullable(_joined(pieces, "items")))
     if "codes" in pieces[0]:
-        return _strings(pieces).take(_ids(pieces, "codes", pieces))
+        return dictionary(_strings(pieces, empty_is_null), _ids(pieces, "codes", pieces))
     return _strings(pieces, empty_is_null)
 
 
 def looked_up(pieces: Pieces, names: Pieces) -> Any:
     """A column of ids, or of lists of them, as the names that they have in their own modules."""
     if "values" in pieces[0]:
-        return _strings(names).take(_ids(pieces, "values", names))
+        ids = _ids(pieces, "values", names).dictionary_encode()
+        return dictionary(_strings(names).take(ids.dictionary), ids.indices)
     return _lists(pieces, _strings(names).take(_ids(pieces, "items", names)))
+
+
+def dictionary(words: Any, places: Any) -> Any:
+    """`words.take(places)` as a dictionary array, which Parquet takes as it is if no word is there twice."""
+    distinct = words.dictionary_encode()
+    return arrow.DictionaryArray.from_arrays(distinct.indices.take(places), distinct.dictionary, safe=False)
 
 
 def _joined(pieces: Pieces, key: str) -> Numbers:

@@ -42,7 +42,7 @@ def optional_import(name: str, extra: str) -> ModuleType:
         raise ModuleNotFoundError(f"this needs {error.name}: pip install 'hlofast[{extra}]'") from error
 
 
-def _filesystem(url: str) -> tuple[Any, str]:
+def filesystem_of(url: str) -> tuple[Any, str]:
     # Not fsspec.open, which takes the brackets and stars in a file's name for a pattern.
     filesystem, inner = optional_import("fsspec", "remote").url_to_fs(url)
     return filesystem, inner
@@ -75,7 +75,7 @@ def _in_archive(path: str) -> tuple[Archive, str] | None:
         if not (found := re.fullmatch(_REMOTE_ARCHIVE, own)):
             return None
         holder, rest = found[1] + chain, found[2] or ""
-        filesystem, inner = _filesystem(holder)
+        filesystem, inner = filesystem_of(holder)
         if not filesystem.isfile(inner):
             return None
         version = filesystem.ukey(inner)
@@ -117,7 +117,7 @@ def is_folder(path: str) -> bool:
         return not rest or any(name.startswith(f"{rest}/") for name in archive.sizes)
     if not is_url(path):
         return os.path.isdir(path)
-    filesystem, inner = _filesystem(path)
+    filesystem, inner = filesystem_of(path)
     return bool(filesystem.isdir(inner))
 
 
@@ -139,7 +139,7 @@ class Listing:
                 if name.startswith(under) and (depth is None or name.count("/") - under.count("/") < depth):
                     self._sizes[name.removeprefix(under)] = size
         elif is_url(folder):
-            filesystem, root = _filesystem(folder)
+            filesystem, root = filesystem_of(folder)
             if root.strip("/") and filesystem.info(root)["type"] != "directory":
                 raise NotADirectoryError(f"{folder} is not a folder")
             for name, about in filesystem.find(root, depth, detail=True).items():
@@ -191,7 +191,7 @@ class Listing:
 def _open_plain(path: str) -> IO[bytes]:
     if not is_url(path):
         return open(path, "rb")
-    filesystem, inner = _filesystem(path)
+    filesystem, inner = filesystem_of(path)
     try:
         stream: Any = filesystem.open(inner, "rb")
     except KeyError:

@@ -8,7 +8,8 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor
 from contextlib import contextmanager
 from multiprocessing.pool import ThreadPool
@@ -24,6 +25,23 @@ _BRIEF_STREAK = 32
 
 def core_count() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def in_order(
+    executor: Executor, function: Callable[[Any], _T], items: Iterable[Any], window: int
+) -> Iterator[_T]:
+    """As `Executor.map`, with at most `window` items in hand."""
+    pending: deque[Future[_T]] = deque()
+    try:
+        for item in items:
+            pending.append(executor.submit(function, item))
+            if len(pending) >= window:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        for future in pending:
+            future.cancel()
 
 
 class _DaemonThreads(Executor):

@@ -73,6 +73,37 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
             os.unlink(draft)
 
 
+def make_empty_folder(path: str) -> None:
+    """For a path or a URL. What is already in it is never removed."""
+    if paths.is_url(path):
+        filesystem, inner = files.filesystem_of(path)
+        filesystem.makedirs(inner, exist_ok=True)
+        held = filesystem.find(inner)
+    else:
+        os.makedirs(path, exist_ok=True)
+        held = os.listdir(path)
+    if held:
+        raise FileExistsError(f"{path} is not empty, and its files would be taken for parts of the dataset")
+
+
+@contextmanager
+def creating(path: str) -> Iterator[IO[bytes]]:
+    """As `replacing`, for a URL too. Its bytes are sent once they are all there."""
+    if not paths.is_url(path):
+        with replacing(path) as stream:
+            yield stream
+        return
+    import shutil
+    import tempfile
+
+    filesystem, inner = files.filesystem_of(path)
+    with tempfile.TemporaryFile() as draft:
+        yield draft
+        draft.seek(0)
+        with filesystem.open(inner, "wb") as remote:
+            shutil.copyfileobj(draft, remote)
+
+
 def write(path: str | os.PathLike[str], data: bytes) -> None:
     """Compressed if its name ends in .gz, .xz, .bz2 or .zst."""
     if suffix := compression.split_suffix(os.fspath(path))[1]:

@@ -20,7 +20,7 @@ from hlofast.answers.form.answer import Answer
 from hlofast.answers.form.blocks import Block
 from hlofast.opening import side_files
 from hlofast.opening.compilations import FoundCompilation, cause_of
-from hlofast.opening.runs import FoundRun, NoSuchProgramError, found_run
+from hlofast.opening.runs import FoundRun, NoSuchProgramError
 
 if TYPE_CHECKING:
     from hlofast._values import Frame
@@ -72,8 +72,7 @@ class _Difference(NamedTuple):
 
 def hosts(run: FoundRun, *others: object) -> Answer:
     """A host is a subfolder of this run, or each of the other runs. It passes if all agree."""
-    recursive = bool(run.dump) and any(each.host for each in run.compilations)
-    opened = (found_run(other, recursive).picked(run.module, run.stage) for other in others)
+    opened = (run.opened_alike(other).picked(run.module, run.stage) for other in others)
     return _answer([host for each in (run, *opened) for host in _split(each, not others)])
 
 
@@ -262,8 +261,8 @@ def _compared(expected: _Program | None, found: _Program | None) -> tuple[str, _
         collectives = in_running_order(only.found.read())
         what = "only this host compiled it" if found else "this host did not compile it"
         first = _site(only, collectives[0] if collectives else None)
-        sites = (first, None) if found else (None, first)
-        return f"{what}, and it has {plural(len(collectives), 'collective')}", *sites
+        message = f"{what}, and it has {plural(len(collectives), 'collective')}"
+        return (message, first, None) if found else (message, None, first)
     if expected.digest == found.digest:
         return "the values of its large constants differ", None, None
     divergence = first_divergence(expected.found.read(), found.found.read())
@@ -286,7 +285,7 @@ def _site(program: _Program, collective: Collective | None) -> _Site | None:
     if not collective:
         return None
     instruction = collective.operation or collective.instruction
-    # What async sugar stands for has no line.
-    instruction = instruction if instruction.text else collective.instruction
+    # What async sugar stands for has the line of its start, and a name that is not in the text.
+    instruction = collective.instruction if instruction.line == collective.instruction.line else instruction
     path = paths.shown(program.found.path or program.found.label)
     return _Site(path, instruction.line, instruction.name, collective.kind, collective.source)

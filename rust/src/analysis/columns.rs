@@ -1,5 +1,9 @@
 //! A module as columns with one row for each instruction, for NumPy and Arrow.
 
+use std::hash::Hash;
+
+use hashbrown::HashMap;
+
 use super::Model;
 use super::costs::{Costs, Measure};
 use super::origins::written_line;
@@ -7,7 +11,7 @@ use super::trip_counts::Basis;
 use crate::ir::{ComputationId, InstructionId, Shape};
 use crate::schema::Opcode;
 use crate::source::diagnostic::Result;
-use crate::source::intern::{ByteTable, Snippet};
+use crate::source::intern::Snippet;
 use crate::text::printer;
 
 /// Stands for a number that is not known, or does not fit.
@@ -24,7 +28,7 @@ pub enum Column {
     Lists(Ragged<i64>),
     /// UTF-8, and empty where absent.
     Strings(Ragged<u8>),
-    /// A few distinct strings, and each row's place among them.
+    /// Strings that repeat, and each row's place among them.
     Words(Ragged<u8>, Vec<i64>),
 }
 
@@ -113,30 +117,25 @@ fn strings(model: Model<'_>, write: impl Fn(&mut Vec<u8>, InstructionId)) -> Col
     Column::Strings(ragged(model.module.instruction_ids(), write))
 }
 
-/// Instructions in the same `group`, if it is given, have the same word, which is then looked up only once.
-fn words<'d>(
-    model: Model<'d>,
-    group: impl Fn(InstructionId) -> Option<usize>,
-    word: impl Fn(InstructionId) -> &'d [u8],
+/// Instructions with the same key have the same word, which is written only once.
+fn words<K: Hash + Eq>(
+    model: Model<'_>,
+    key: impl Fn(InstructionId) -> K,
+    write: impl Fn(&mut Vec<u8>, InstructionId),
 ) -> Column {
-    let (mut distinct, mut places) = (Vec::new(), ByteTable::default());
-    let mut look_up = |id| match places.insert(0, word(id), distinct.len() as u32) {
-        Some(known) => i64::from(known),
-        None => {
-            distinct.push(word(id));
-            distinct.len() as i64 - 1
-        }
-    };
-    let mut by_group: Vec<Option<i64>> = Vec::new();
+    let (mut firsts, mut places) = (Vec::new(), HashMap::new());
     let place = |id| {
-        let Some(group) = group(id) else { return look_up(id) };
-        if group >= by_group.len() {
-            by_group.resize(group + 1, None);
-        }
-        *by_group[group].get_or_insert_with(|| look_up(id))
+        *places.entry(key(id)).or_insert_with(|| {
+            firsts.push(id);
+            firsts.len() as i64 - 1
+        })
     };
     let rows = model.module.instruction_ids().map(place).collect();
-    Column::Words(ragged(distinct.into_iter(), put_text), rows)
+    Column::Words(ragged(firsts.into_iter(), write), rows)
+}
+
+fn words_of<W: AsRef<[u8]> + Hash + Eq>(model: Model<'_>, word: impl Fn(InstructionId) -> W) -> Column {
+    words(model, &word, |out, id| put_text(out, word(id).as_ref()))
 }
 
 fn costs(model: Model<'_>, measure: Measure) -> Result<Column> {
@@ -171,15 +170,13 @@ pub fn column(model: Model<'_>, name: &str) -> Result<Option<Column>> {
             put_text(out, document.computation_name(id))
         })),
         "name" => strings(model, |out, id| put_text(out, document.instruction_name(id))),
-        "opcode" => words(
+        "opcode" => words_of(model, |id| document.opcode_name(id)),
+        "shape" => words(model, |id| module[id].shape, |out, id| _ = module.shape(id).write(out, true)),
+        "element_type" => words(
             model,
-            |id| (module[id].opcode != Opcode::Unknown).then_some(module[id].opcode as usize),
-            |id| document.opcode_name(id),
+            |id| module[id].shape,
+            |out, id| put_text(out, Label::ElementType.of(model, id).bytes()),
         ),
-        "shape" => strings(model, |out, id| _ = module.shape(id).write(out, true)),
-        "element_type" => {
-            words(model, |id| Some(module[id].shape.index()), |id| Label::ElementType.of(model, id).bytes())
-        }
         "dimensions" => Column::Lists(ragged(module.instruction_ids(), |out, id| {
             out.extend(array(id).iter().flat_map(|array| &array.dims).map(|dim| dim.size.max(ABSENT)));
         })),
@@ -202,15 +199,17 @@ pub fn column(model: Model<'_>, name: &str) -> Result<Option<Column>> {
             fusion.map(|fusion| fusion.0.into())
         }),
         "line" => numbers(model, |_, id| Some(document.source.line(module[id].text.start as usize) as i64)),
-        "sharding" => strings(model, |out, id| {
-            if let Some(sharding) = module.attributes(id).sharding() {
-                printer::sharding::write(out, text, sharding, false);
-            }
-        }),
-        "op_name" => strings(model, |out, id| put_text(out, &document.metadata(id).op_name.decode(text))),
-        "source_file" => {
-            strings(model, |out, id| put_text(out, &written_line(document, id).unwrap_or_default().0))
-        }
+        "sharding" => words(
+            model,
+            |id| module.attributes(id).sharding().map(std::ptr::from_ref),
+            |out, id| {
+                if let Some(sharding) = module.attributes(id).sharding() {
+                    printer::sharding::write(out, text, sharding, false);
+                }
+            },
+        ),
+        "op_name" => words_of(model, |id| document.metadata(id).op_name.decode(text)),
+        "source_file" => words_of(model, |id| written_line(document, id).unwrap_or_default().0),
         "source_line" => numbers(model, |_, id| Some(written_line(document, id)?.1.into())),
         _ => return Ok(None),
     }))

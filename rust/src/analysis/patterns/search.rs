@@ -17,7 +17,7 @@ use crate::analysis::operations::is_product;
 use crate::analysis::products::factors_of;
 use crate::analysis::wrappers::{result_shape, without_start};
 use crate::ir::spelling::write_layout;
-use crate::ir::{ComputationId, ComputationKind, InstructionId, Layout, Shape};
+use crate::ir::{Attr, ComputationId, ComputationKind, InstructionId, Layout, Shape};
 use crate::schema::{Key, Opcode, Traits};
 use crate::source::diagnostic::{Diagnostic, Result, fault};
 use crate::source::limits::{MIN_PATTERN_STEPS, PATTERN_STEPS_PER_ITEM};
@@ -310,7 +310,7 @@ impl<'d> Search<'d, '_> {
         let (document, module) = (self.model.document, self.model.module);
         let origin = || self.model.origins().of(document, id);
         match filter {
-            Filter::Root => module.root(module.parent(id)) == id,
+            Filter::Root => module.root(module.parent(self.written(id))) == self.written(id),
             Filter::Name(glob) => fit_text(glob, document.instruction_name(self.written(id))),
             Filter::Argument(wanted) => {
                 terms::argument(module[id].text.of(document.text()), document.opcode_name(id))
@@ -331,8 +331,9 @@ impl<'d> Search<'d, '_> {
 
     fn has_attribute(&self, id: InstructionId, key: &str, wanted: &Terms) -> bool {
         let module = self.model.module;
-        let is_named = |attr: &crate::ir::Attr| attr.key.name() == key || attr.key == Key::Unknown;
-        if !module.attributes(id).attrs.iter().any(is_named) {
+        let is_named = |attr: &Attr| attr.key.name() == key || attr.key == Key::Unknown;
+        // With sugar, the line of a start also has the attributes of the work inside it.
+        if module[id].opcode != Opcode::AsyncStart && !module.attributes(id).attrs.iter().any(is_named) {
             return false;
         }
         // `%tuple#1` is a get-tuple-element that has no text of its own.
