@@ -93,7 +93,6 @@ def test_saved_forms_give_the_clean_result(form):
     [
         ("", "empty"),
         ("// nothing\n", "no HLO"),
-        (CLEAN.encode("utf-16"), "UTF-16"),
         (CLEAN.encode("utf-16-be"), "UTF-16"),
         (gzip.compress(CLEAN.encode(), mtime=0), "compressed"),
         ("BufferAssignment:\nallocation 0: size 64, parameter 0\n", "buffer-assignment"),

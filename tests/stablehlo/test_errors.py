@@ -53,7 +53,6 @@ def test_parse_errors(line, cause):
         (b"ML\xefR\x0dStableHLO", "bytecode.*as_text"),
         (b" ", "empty"),
         (b"HloModule m", "HLO text"),
-        (main().encode("utf-16"), "UTF-16"),
         (main()[:-1], "cut short"),
     ],
 )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+
 from hlofast._core import Computation, Instruction, Module
 
 _LISTED = 5
@@ -28,3 +30,11 @@ def named(module: Module, name: str) -> Instruction | Computation:
         return find_named(module, name)
     except KeyError as error:
         raise ValueError(error.args[0]) from None
+
+
+def function_name(module_name: str) -> str:
+    """A module's name without the numbers that TensorFlow and PyTorch/XLA give each compile of one function.
+
+    The 7 of TensorFlow's `cluster_7` tells clusters apart, and stays.
+    """
+    return re.sub(r"^(a_inference_\w+?)_\d+(?=__)|\.\d+$", r"\1", module_name)

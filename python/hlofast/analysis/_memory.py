@@ -14,6 +14,7 @@ from hlofast._model.provenance import check_depth, scope_of, source_line
 from hlofast._values import Frame
 from hlofast.analysis import _left_out
 from hlofast.analysis._rows import growable
+from hlofast.analysis._schedule import scheduled
 
 
 @growable
@@ -158,6 +159,6 @@ def memory(module: Module, space: int = 0, *, estimate: bool = False) -> Memory:
     """
     if not 0 <= space < 1 << 63:
         raise ValueError(f"a memory space is a number from 0 on, not {space}")
-    found = Memory(module, space, estimate)
+    found = Memory(scheduled(module), space, estimate)
     _left_out.warn("the memory of what these call", _core._unknown_callers(module))
     return found

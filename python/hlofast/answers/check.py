@@ -117,10 +117,12 @@ def _faults(
             _note_if_cut_short(contents)
             return _core.check(contents.data, strict, mixed_precision=mixed_precision, path=contents.name)
         if contents.format is Format.MLIR:
-            program = reading.program(contents, strict)
-            # Without a @main, any public function may be the entry.
-            entries = [wanted] if wanted in program.functions else program.entries or [None]
-            modules = [program.to_hlo(entry) for entry in entries]
+            modules = []
+            for part in reading.mlir_modules(contents):
+                program = reading.program(part, strict)
+                # Without a @main, any public function may be the entry.
+                entries = [wanted] if wanted in program.functions else program.entries or [None]
+                modules += [program.to_hlo(entry) for entry in entries]
         else:
             modules = reading.modules(contents, strict, wanted and wanted.rpartition("(")[2].rstrip(")"))
     except ParseError as error:

@@ -6,6 +6,7 @@ import os
 from itertools import groupby
 from typing import TYPE_CHECKING
 
+from hlofast._model.names import function_name
 from hlofast._model.notes import Note, add_note
 from hlofast._system import paths
 from hlofast.answers.form.answer import Answer
@@ -69,7 +70,7 @@ def ls(run: FoundRun, *, recompiles: bool | None = None) -> Answer:
 
 
 def _recompiles(stages: list[Stage]) -> dict[str, Recompile]:
-    names = {stage.module: stage.module_name for stage in stages}
+    names = {stage.module: function_name(stage.module_name) for stage in stages}
     if len(set(names.values())) == len(names):
         return {}
     from hlofast.analysis import recompiles

@@ -25,6 +25,7 @@ from hlofast.answers.form.columns import (
     short_place_cell,
 )
 from hlofast.answers.needs import Need
+from hlofast.opening.formats import Format
 from hlofast.opening.runs import FoundRun
 
 # The other memory spaces of a TPU hold a few flags and scalars.
@@ -58,6 +59,10 @@ def memory(
 ) -> Answer:
     """For a compile that failed for memory, or else the hungriest program. A `budget` covers all."""
     allowed = None if budget is None else parse_bytes(budget)
+    if run.format is Format.MEMORY_LISTING:
+        from hlofast.answers.out_of_memory import out_of_memory
+
+        return out_of_memory(run, allowed, limit)
     ranked = needs.ranked(run, space, estimate) if len(run.compilations) > 1 else []
     chosen = ranked[0].compilation if ranked else run.compilations[0]
     try:

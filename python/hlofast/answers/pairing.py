@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from hlofast._model.labels import plain
+from hlofast._model.names import function_name
 from hlofast._model.notes import Note, add_note
 from hlofast.answers import picking
 from hlofast.opening.compilations import FoundCompilation
@@ -45,8 +45,7 @@ def pairs(before: FoundRun, after: FoundRun) -> list[Pair]:
         lambda each: (each.name, each.fingerprint),
         lambda each: (each.name, each.arguments),
         lambda each: each.name,
-        # TensorFlow and PyTorch/XLA number their names.
-        lambda each: re.sub(r"(?<=[._])\d+(?![^\W_])", "", each.name),
+        lambda each: function_name(each.name),
     )
     found = []
     for key in keys:

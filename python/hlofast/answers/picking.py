@@ -121,7 +121,7 @@ def holding(run: FoundRun, name: str) -> FoundCompilation:
 
 
 def check_can_pick(run: FoundRun) -> None:
-    if run.format is Format.MLIR and len(run.compilations) > 1:
+    if run.is_one_mlir_module and len(run.compilations) > 1:
         names = listed([each.label for each in run.compilations], 10)
         raise ValueError(f"{run}: there is no @main; pick a function with -m: {names}")
 

@@ -23,7 +23,7 @@ def modules_in(contents: Contents) -> list[Module]:
     if contents.format is Format.MEMORY_LISTING:
         from hlofast.opening import memory_listing
 
-        return [memory_listing.read(contents.data, contents.name)]
+        return [memory_listing.read(contents.data, contents.name).module]
     try:
         return reading.modules(contents, False)
     except ParseError as error:
@@ -33,7 +33,7 @@ def modules_in(contents: Contents) -> list[Module]:
 
 
 def of_file(path: str, contents: Contents, look_beside: Callable[[], Beside]) -> list[FoundCompilation]:
-    """For any format but MLIR."""
+    """For any file but one MLIR module."""
     if contents.format is Format.PROFILE:
         found = []
         for each in reading.embedded(contents):

@@ -13,7 +13,7 @@ class Format(Enum):
     HLO = "HLO text"
     MLIR = "MLIR text"
     PROTO = "a proto"
-    MEMORY_LISTING = "an out-of-memory listing"
+    MEMORY_LISTING = "an out-of-memory error"
     PROFILE = "a profile"
 
 
@@ -21,10 +21,30 @@ PROFILE_SUFFIX = ".xplane.pb"
 RIEGELI = "a riegeli file, which cannot be read; dump with --xla_dump_hlo_as_text or --xla_dump_hlo_as_proto"
 _UNREADABLE = {
     b"\x83\xaf\x70\xd1\x0d\x88\x4a\x3f": RIEGELI,
-    b"ML\xefR": "MLIR bytecode; print it as text with stablehlo-opt",
+    b"ML\xefR": "MLIR bytecode; get text from `lowered.as_text()` or `exported.mlir_module()` in JAX, "
+    "or from stablehlo-opt",
     b"\x80\x04\x95": "a Python pickle",
     b"\x80\x05\x95": "a Python pickle",
     b"version https://git-lfs": "a Git LFS pointer, and not the file itself; run `git lfs pull`",
+}
+# These matter only in a text that has no module's header. Each is tried at its start.
+_UNREADABLE_TEXT = {
+    rb"(?s)(?=.{0,400}(?:::|TensorsGraph)).*?IR \{": "PyTorch/XLA's own lazy IR, not HLO; set "
+    "XLA_SAVE_TENSORS_FMT=hlo and save it again",
+    rb"\s*(?:BufferAssignment:|allocation \d|Used values|HloLiveRange|Total bytes|Memory Space)": "a "
+    "buffer-assignment or memory report, not HLO text; the HLO is in the dump folder's *optimizations.txt",
+    rb'\s*(?:.*\n){0,2} *\w+: "': "a text proto, not HLO text; dump with --xla_dump_hlo_as_text or "
+    "--xla_dump_hlo_as_proto",
+    rb"(?:[ -~\n]\0){2}|(?:\0[ -~\n]){2}": "UTF-16 with no byte-order mark; save it as UTF-8",
+}
+_JSON_LINES = re.compile(rb'\s*\{\s*"[^"\n]*"\s*:.*\}[ \r]*(?:\n|$)')
+_ESCAPED_LINES = re.compile(rb'HloModule [^\n"]*?\\n')
+_READERS = {
+    Format.HLO: "hlofast.parse",
+    Format.MLIR: "hlofast.stablehlo.parse",
+    Format.PROTO: "hlofast.from_proto",
+    Format.PROFILE: "hlofast.load_profile",
+    Format.MEMORY_LISTING: "the memory command",
 }
 # Test files quote both languages in their comments, which the first branch passes over.
 _MARKS = re.compile(
@@ -41,8 +61,11 @@ _PLANE = re.compile(
 # A module's name, alone or inside an HloProto.
 _MODULE = re.compile(rb"(?:\x0a[\x80-\xff]{0,4}[\x00-\x7f]){1,2}\w")
 _CHROME_TRACE = re.compile(rb'\s*\{.{0,2000}?"traceEvents"', re.DOTALL)
-_SEARCHED = 1 << 22
-_LISTING = re.compile(rb"Size: *[\d.]+ ?[KMGT]?i?B?\s.*?XLA [Ll]abel:", re.DOTALL)
+_PROGRAM = re.compile(rb"HloModule\s|ENTRY\s|module (?:@|attributes\b)|func\.func\b")
+_SEARCHED, _SNIFFED = 1 << 22, 1 << 16
+_OUT_OF_MEMORY = re.compile(
+    rb"XLA [Ll]abel:|Entry Parameter Subshape:|RESOURCE_EXHAUSTED|ResourceExhaustedError|Ran out of memory in"
+)
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _ESCAPE = re.compile(rb"""\\([\n\\'"abfnrtv0-7xuU])?""")
 _QUOTED = re.compile(rb"\s*[bB]?(['\"])")
@@ -66,8 +89,15 @@ def unquoted(data: bytes) -> bytes:
     return value if isinstance(value, bytes) else data
 
 
+def is_read_as_it_is(data: bytes) -> bool:
+    """A proto has nothing to decode, and a dump that starts plainly is not searched for colour codes."""
+    return data.startswith((b"HloModule ", b"ML\xefR")) or bool(_PLANE.match(data)) or _is_proto(data)
+
+
 def recognise(data: bytes, path: str) -> Format:
     """Raises `ParseError` for a known kind of file that holds no module that we can read."""
+    if data.startswith(b"HloModule ") and b"\\n" not in data[:200]:
+        return Format.HLO
     for start, kind in _UNREADABLE.items():
         if data.startswith(start):
             raise ParseError(f"this is {kind}", path=path)
@@ -83,8 +113,13 @@ def recognise(data: bytes, path: str) -> Format:
     if _is_proto(data):
         return Format.PROFILE if name.endswith(PROFILE_SUFFIX) and not _MODULE.match(data) else Format.PROTO
     mark = next((found for found in _MARKS.finditer(data, 0, _SEARCHED) if found.lastgroup), None)
-    if not (mark and mark[0].startswith((b"HloModule", b"ENTRY"))) and _is_listing(data):
-        return Format.MEMORY_LISTING
+    _refuse_escaped_lines(data[:_SNIFFED], path)
+    if not _PROGRAM.search(data, 0, _SEARCHED):
+        for pattern, kind in _UNREADABLE_TEXT.items():
+            if re.match(pattern, data[:_SNIFFED]):
+                raise ParseError(f"this is {kind}", path=path)
+        if _OUT_OF_MEMORY.search(data, 0, _SEARCHED):
+            return Format.MEMORY_LISTING
     if mark and mark.lastgroup:
         return Format[mark.lastgroup]
     if name.endswith(PROFILE_SUFFIX):
@@ -105,6 +140,34 @@ def _is_proto(data: bytes) -> bool:
     return bool(starts_with_field and not is_text and _CONTROL.search(data, 0, 1024))
 
 
-def _is_listing(data: bytes) -> bool:
-    label = re.compile(rb"XLA [Ll]abel:").search(data, 0, _SEARCHED)
-    return bool(label and _LISTING.search(data, max(0, label.start() - 4096), label.end()))
+def _refuse_escaped_lines(start: bytes, path: str) -> None:
+    if _JSON_LINES.match(start):
+        message = (
+            "these are JSON log lines; give the text of their messages, as `jq -j .log` does for Docker's"
+        )
+        raise ParseError(message, path=path)
+    header = start.find(b"HloModule ")
+    if header >= 0 and _ESCAPED_LINES.match(start, header):
+        message = "the text has \\n in place of its line ends; print the string, or paste it with its quotes"
+        raise ParseError(message, path=path)
+
+
+def other_format(start: bytes, language: str) -> str | None:
+    """Why a parser of "HLO" or "MLIR" failed, if the text that starts so is something else altogether."""
+    if unquoted(start) is not start:
+        return "this is a quoted string; remove the quotes and escapes, or use hlofast.load for a file"
+    if compression.suffix_of(start):
+        return "this is compressed data, and no text; hlofast.load reads it from a file"
+    try:
+        found = recognise(start, "")
+    except ParseError as error:
+        return error.message
+    # HLO is what text with no mark counts as.
+    if found is not Format[language] and (found is not Format.HLO or b"HloModule " in start):
+        wanted = Format[language].value
+        return f"this is {found.value}, not {wanted}; use {_READERS[found]}, or hlofast.load for a file"
+    if _CONTROL.search(start, 0, 400) and not _MARKS.search(start):
+        return "this is binary data, and no text"
+    if not re.sub(rb"//.*|/\*(?s:.*?)\*/|\s+|\xef\xbb\xbf", b"", start[:4096]) and len(start) <= 4096:
+        return f"the input holds no {language}, only comments or blank space" if start.strip() else None
+    return None

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
 from hlofast import _core
@@ -17,11 +19,13 @@ from hlofast.opening.formats import Format
 if TYPE_CHECKING:
     from hlofast.stablehlo import Program
 
-_NAMES_SHOWN = 10
+_NAMES_SHOWN, _MOST_MLIR_MODULES = 10, 2000
+_MLIR_SPLIT = re.compile(rb"// -----[ \t\r]*$", re.MULTILINE)
+_MLIR_CODE = re.compile(rb"^[ \t]*+(?!//)\S", re.MULTILINE)
 
 
 class Contents(NamedTuple):
-    """A file once it is decompressed and unquoted. `name` is its path, fit for messages."""
+    """A file once it is decompressed, decoded and unquoted. `name` is its path, fit for messages."""
 
     data: bytes
     format: Format
@@ -45,8 +49,25 @@ class Embedded(NamedTuple):
 
 
 def read(path: str) -> Contents:
-    data, name = formats.unquoted(files.read(path)), paths.shown(path)
+    data, name = files.read(path), paths.shown(path)
+    if not formats.is_read_as_it_is(data):
+        data = _core._plain_text(data)
+    data = formats.unquoted(data)
     return Contents(data, formats.recognise(data, name), name)
+
+
+def mlir_modules(contents: Contents) -> list[Contents]:
+    """The parts of a file that `// -----` splits. Blank lines stand for those above, so line numbers hold."""
+    pieces = _MLIR_SPLIT.split(contents.data)
+    if len(pieces) > _MOST_MLIR_MODULES:
+        message = f"this holds {len(pieces):,} modules; the limit is {_MOST_MLIR_MODULES:,}"
+        raise ParseError(message, path=contents.name)
+    lines_above = accumulate((piece.count(b"\n") for piece in pieces), initial=0)
+    return [
+        contents._replace(data=b"\n" * above + piece)
+        for above, piece in zip(lines_above, pieces, strict=False)
+        if _MLIR_CODE.search(piece)
+    ] or [contents]
 
 
 def program(contents: Contents, strict: bool) -> Program:
@@ -56,8 +77,8 @@ def program(contents: Contents, strict: bool) -> Program:
 
 
 def modules(contents: Contents, strict: bool, function: str | None = None) -> list[Module]:
-    """All that a file holds. Of MLIR, that is the given function or else the entry. Of a profile, only
-    the module of that name is decoded.
+    """All that a file holds. Of one MLIR module, that is the given function or else the entry. Of a
+    profile, only the module of that name is decoded.
     """
     data, kind, name = contents
     if kind is Format.PROTO:
@@ -65,9 +86,12 @@ def modules(contents: Contents, strict: bool, function: str | None = None) -> li
     if kind is Format.PROFILE:
         return [each.load(contents, strict) for each in embedded(contents, function)]
     if kind is Format.MLIR:
-        return [program(contents, strict).to_hlo(function)]
+        parts = mlir_modules(contents)
+        return [program(part, strict).to_hlo(function if len(parts) == 1 else None) for part in parts]
     if kind is Format.MEMORY_LISTING:
-        raise ParseError("this is an out-of-memory listing, and no module; `hlofast top` reads it", path=name)
+        raise ParseError(
+            "this is an out-of-memory error, and no module; `hlofast memory` reads it", path=name
+        )
     found = _core.parse_all(data, strict, path=name)
     for module in found:
         note_if_cut_short(module)
@@ -150,7 +174,7 @@ def module_of(contents: Contents, strict: bool = False, module: str | int | None
     if contents.format is Format.PROFILE:
         return _from_profile(contents, strict, module)
     found = modules(contents, strict, None if module is None else str(module))
-    if module is not None and contents.format is not Format.MLIR:
+    if module is not None and (contents.format is not Format.MLIR or len(found) > 1):
         return chosen(found, module)
     if len(found) > 1:
         message = (

@@ -76,6 +76,13 @@ class FoundRun:
         return self.contents and self.contents.format
 
     @cached_property
+    def is_one_mlir_module(self) -> bool:
+        """Then its functions, and not its modules, are what `-m` picks."""
+        if not self.contents or self.format is not Format.MLIR:
+            return False
+        return len(reading.mlir_modules(self.contents)) == 1
+
+    @cached_property
     def _parsed_mlir(self) -> tuple[Program, list[Note]]:
         assert self.contents
         with collecting_notes() as notes:
@@ -88,7 +95,7 @@ class FoundRun:
     @property
     def mlir(self) -> Program | None:
         """StableHLO as it is written, before it is lowered."""
-        if self.format is not Format.MLIR:
+        if not self.is_one_mlir_module:
             return None
         parsed, notes = self._parsed_mlir
         for note in notes:
@@ -108,7 +115,7 @@ class FoundRun:
         if self.dump:
             return self.dump.compilations(None)
         assert self.contents
-        if self.format is Format.MLIR:
+        if self.is_one_mlir_module:
             parsed = self._parsed_mlir[0]
             # Without a @main, any public function may be the entry.
             entries = parsed.entries if len(parsed.entries) > 1 else [None]
@@ -154,7 +161,7 @@ class FoundRun:
         return run if module is None else run.only(run._matching(str(module)), str(module))
 
     def _matching(self, wanted: str) -> list[FoundCompilation]:
-        if self.format is Format.MLIR and wanted in self._parsed_mlir[0].functions:
+        if self.is_one_mlir_module and wanted in self._parsed_mlir[0].functions:
             return [file_programs.of_function(self._parsed_mlir[0], wanted, self._file)]
         found = stage_names.matching(
             self.compilations, wanted, lambda each: (each.label, each.name, each.number)

@@ -36,7 +36,9 @@ def keep_assignment(module: _core.Module, path: str, names: Container[str] | Non
     name = paths.shown(paths.file_name(listed))
     try:
         if (allocations := read_if_there(listed, names)) is not None:
-            _core._keep_assignment(module, name, allocations, read_if_there(ranges, names))
+            # Older versions write the live ranges below the allocations.
+            below = allocations if b"InstructionSequence:" in allocations else None
+            _core._keep_assignment(module, name, allocations, read_if_there(ranges, names) or below)
     except (OSError, ParseError) as error:
         cause = error.message if isinstance(error, ParseError) else error.strerror
         _core._keep_assignment(module, name, b"", None, cause or "it cannot be read")

@@ -36,7 +36,7 @@ _NOT_IN_PROTOS = {
 
 def _all_in_file(run: FoundRun) -> list[Module]:
     """A folder gives one program, and a file all that it has."""
-    if run.dump or run.format is Format.MLIR:
+    if run.dump or run.is_one_mlir_module:
         return [picking.largest(run).load().module]
     return [each.load().module for each in run.compilations]
 

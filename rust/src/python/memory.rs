@@ -162,6 +162,14 @@ fn keep_assignment(
     module.assignment.get_or_init(|| files);
 }
 
+/// What `_keep_assignment` was given, if that had live ranges.
+#[pyfunction]
+#[pyo3(name = "_kept_assignment")]
+fn kept_assignment(module: &Module) -> Option<(&str, &[u8], &[u8])> {
+    let files = module.assignment.get()?;
+    Some((&files.path, &files.allocations, files.live_ranges.as_deref()?))
+}
+
 /// Gives a module that was just read from a compiled program's text what JAX knows of its memory: XLA's
 /// assignment, which is empty where JAX has none, the module's proto, whose ids that uses, and the bytes allocated.
 #[pyfunction]
@@ -174,6 +182,6 @@ fn keep_compiled_assignment(module: &Module, assignment: &[u8], proto: &[u8], al
 
 pub fn register(core: &Bound<'_, PyModule>) -> PyResult<()> {
     core.add_class::<Usage>()?;
-    add_functions!(core, keep_assignment, keep_compiled_assignment);
+    add_functions!(core, keep_assignment, kept_assignment, keep_compiled_assignment);
     Ok(())
 }

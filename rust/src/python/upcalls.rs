@@ -56,6 +56,7 @@ upcalls! {
     UNPICKLE "hlofast._core" "_unpickle";
     PARSE_ERROR "hlofast._errors" "ParseError";
     NOTE_UNKNOWN_SYNTAX "hlofast._model.notes" "note_unknown_syntax";
+    OTHER_FORMAT "hlofast.opening.formats" "other_format";
     ASSIGNMENT_ERROR "hlofast._errors" "AssignmentError";
     UNSCHEDULED_ERROR "hlofast._errors" "UnscheduledError";
     MAY_USE_HELPER "hlofast._system.cores" "may_use_helper";

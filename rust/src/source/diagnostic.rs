@@ -207,10 +207,8 @@ pub fn shown(bytes: &[u8]) -> String {
 pub fn first_character(text: &[u8]) -> String {
     let first = text[..text.len().min(4)].utf8_chunks().next().and_then(|chunk| chunk.valid().chars().next());
     let name = match first {
-        Some('\u{a0}' | '\u{202f}') => ", a no-break space; replace those with plain spaces",
         Some('\u{200b}'..='\u{200d}' | '\u{feff}') => ", which has no width; remove those",
         Some('\u{2018}'..='\u{201f}') => ", a curly quote; replace those with straight ones",
-        Some('\u{1b}') => ", which starts a terminal's colour code; save the text without colours",
         _ => "",
     };
     match first {

@@ -1,6 +1,5 @@
 //! Turns a byte offset into a line, a column and an excerpt with a caret.
 
-use super::log_prefixes::BOM;
 use crate::source::diagnostic::printable;
 
 /// Bytes shown on each side of the caret, since lines reach tens of kilobytes.
@@ -25,7 +24,8 @@ pub struct Placer<'t> {
 
 impl<'t> Placer<'t> {
     pub fn new(text: &'t [u8]) -> Self {
-        let start = if text.starts_with(BOM) { BOM.len() } else { 0 };
+        let mark = "\u{feff}".as_bytes();
+        let start = if text.starts_with(mark) { mark.len() } else { 0 };
         Self { text, offset: start, line: 1, line_start: start, column: 1 }
     }
 

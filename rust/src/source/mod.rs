@@ -5,12 +5,14 @@ mod excerpt;
 pub(crate) mod intern;
 pub mod kernel_paths;
 pub mod limits;
-mod log_prefixes;
 pub mod mlir_strings;
+pub mod surroundings;
 
+use std::borrow::Cow;
 use std::sync::OnceLock;
 
 use crate::source::diagnostic::{Result, bail};
+use crate::source::surroundings::Language;
 
 /// A range of bytes in the source.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Default)]
@@ -20,7 +22,7 @@ pub struct Span {
 }
 
 impl Span {
-    /// Offsets fit because [`Source::check_is_text`] refuses longer inputs.
+    /// Offsets fit because [`Source::read`] refuses longer inputs.
     #[inline]
     pub fn new(start: usize, end: usize) -> Self {
         Self { start: start as u32, end: end as u32 }
@@ -50,10 +52,23 @@ pub fn chunk_at<const N: usize>(text: &[u8], at: usize) -> Option<&[u8; N]> {
     text.get(at..at + N)?.try_into().ok()
 }
 
+/// The text in UTF-8, decoded as its byte-order mark says, and without a terminal's colour codes. `None` if
+/// it is so already.
+pub fn plain_text(text: &[u8]) -> Option<Vec<u8>> {
+    let decoded = encoding_rs::Encoding::for_bom(text).map(|mark| mark.0.decode_without_bom_handling(text).0);
+    let decoded = decoded.map_or(Cow::Borrowed(text), |text| Cow::Owned(text.into_owned().into_bytes()));
+    let plain = match memchr::memmem::find(&decoded, b"\x1b[") {
+        Some(_) => anstream::adapter::strip_bytes(&decoded).into_vec(),
+        None if *decoded == *text => return None,
+        None => decoded.into_owned(),
+    };
+    Some(plain)
+}
+
 /// Text owned by whoever supplied it, such as a Python `str`, so that parsing copies nothing.
 pub struct Source {
     given: Box<dyn AsRef<[u8]> + Send + Sync>,
-    /// `given` with its log prefixes and fences overwritten by spaces, so that offsets mean the same in both.
+    /// `given` with the log around its program overwritten by spaces, so that offsets mean the same in both.
     blanked: Option<Vec<u8>>,
     newlines: OnceLock<Vec<u32>>,
 }
@@ -63,7 +78,7 @@ impl Source {
         Self { given: Box::new(given), blanked: None, newlines: OnceLock::new() }
     }
 
-    /// The text exactly as it was supplied.
+    /// The text as it was supplied, in UTF-8 and without colour codes.
     pub fn given(&self) -> &[u8] {
         (*self.given).as_ref()
     }
@@ -74,29 +89,32 @@ impl Source {
         self.blanked.as_deref().unwrap_or_else(|| self.given())
     }
 
-    /// Refuses what no parser here could read: too much, nothing, or UTF-16.
-    pub fn check_is_text(&self) -> Result<()> {
-        match self.given() {
-            text if text.len() > limits::MAX_INPUT_BYTES => {
-                bail!(Limit @ 0, "the input has {} bytes; the limit is {}", text.len(), limits::MAX_INPUT_BYTES)
-            }
-            [0xff, 0xfe, ..]
-            | [0xfe, 0xff, ..]
-            | [1..=0x7f, 0, 1..=0x7f, 0, ..]
-            | [0, 1..=0x7f, 0, 1..=0x7f, ..] => {
-                bail!(0, "the text is UTF-16; save it as UTF-8")
-            }
-            text if text.strip_prefix(log_prefixes::BOM).unwrap_or(text).trim_ascii_start().is_empty() => {
-                bail!(0, "the input is empty")
-            }
-            _ => Ok(()),
+    /// Parses the text as it is and, only if that fails, the program that is found in it. So a clean text
+    /// costs no search, and is never changed by one.
+    pub fn read<T>(&mut self, language: Language, mut parse: impl FnMut(&[u8]) -> Result<T>) -> Result<T> {
+        self.check_size()?;
+        let error = match parse(self.given()) {
+            Ok(parsed) => return Ok(parsed),
+            Err(error) => error,
+        };
+        let plain = plain_text(self.given());
+        let is_changed = plain.is_some();
+        if let Some(plain) = plain {
+            *self = Self::new(plain);
+            self.check_size()?;
         }
+        self.blanked = surroundings::blanked(self.given(), language).filter(|text| text != self.given());
+        if is_changed || self.blanked.is_some() { parse(self.bytes()) } else { Err(error) }
     }
 
-    /// Hides what surrounds saved or pasted text: a byte-order mark, a Markdown fence, log prefixes, and
-    /// log lines above the first line that satisfies `is_header`.
-    pub fn blank_log_prefixes(&mut self, is_header: fn(&[u8]) -> bool) {
-        self.blanked = log_prefixes::blank(self.given(), is_header);
+    fn check_size(&self) -> Result<()> {
+        match self.given().len() {
+            length if length > limits::MAX_INPUT_BYTES => {
+                bail!(Limit @ 0, "the input has {length} bytes; the limit is {}", limits::MAX_INPUT_BYTES)
+            }
+            _ if self.given().trim_ascii().is_empty() => bail!(0, "the input is empty"),
+            _ => Ok(()),
+        }
     }
 
     /// The line of an offset, counted from 1.

@@ -2,6 +2,8 @@
 
 pub mod lexer;
 
+pub mod line_starts;
+
 pub mod parser;
 
 pub mod normalize;

@@ -11,12 +11,11 @@ use hlofast::analysis::{Caches, Model, collectives, tensors};
 use hlofast::source::Source;
 use hlofast::text::document::Document;
 use hlofast::text::parser::{self, Options};
-use hlofast::text::printer;
+use hlofast::text::{line_starts, printer};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut source = Source::new(bytes.to_vec());
-    let parsed = parser::prepare(&mut source)
-        .and_then(|()| parser::parse_fragment(source.bytes(), Options::default()));
+    let parsed = source.read(line_starts::start_of, |text| parser::parse_fragment(text, Options::default()));
     let Ok(parsed) = parsed else { return };
     let (document, caches) = (Document::new(Arc::new(source), parsed.module), Caches::default());
     let model = Model::new(&document, &caches);
@@ -24,7 +23,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     document.fingerprints().expect("a fingerprint has no limit");
     for id in document.module.instruction_ids() {
         let _ = document.printer(printer::Options::default()).print_instruction(id);
-        assert!(document.module[id].text.end as usize <= bytes.len());
+        assert!(document.module[id].text.end as usize <= document.text().len());
         model.origins().source(&document, id);
     }
     for measure in [Measure::Flops, Measure::BytesAccessed] {

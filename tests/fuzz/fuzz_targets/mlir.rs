@@ -26,9 +26,8 @@ fn read_literals(attribute: &Attribute) {
 
 fuzz_target!(|data: &[u8]| {
     let mut source = Source::new(data.to_vec());
-    let parsed = mlir::prepare(&mut source).and_then(|()| {
-        let (text, uncached) = (source.bytes(), mlir::parse_with(source.bytes(), false));
-        let cached = mlir::parse(text);
+    let parsed = source.read(mlir::line_starts::start_of, |text| {
+        let (cached, uncached) = (mlir::parse(text), mlir::parse_with(text, false));
         let [with, without] =
             [&cached, &uncached].map(|result| result.as_ref().ok().map(|one| printed(one, text, false)));
         assert_eq!(with, without);

@@ -5,6 +5,8 @@
 
 mod lexer;
 
+pub mod line_starts;
+
 pub mod floats;
 
 pub mod types;
@@ -25,4 +27,4 @@ pub mod printer;
 
 pub mod lowering;
 
-pub use parser::{parse, parse_with, prepare};
+pub use parser::{parse, parse_with};

@@ -29,6 +29,7 @@ pub fn register(core: &Bound<'_, PyModule>) -> PyResult<()> {
     core.add_function(wrap_pyfunction!(parsing::parse_op, core)?)?;
     core.add_function(wrap_pyfunction!(parsing::parse_fragment, core)?)?;
     core.add_function(wrap_pyfunction!(parsing::is_cut_short, core)?)?;
+    core.add_function(wrap_pyfunction!(super::text::plain_text, core)?)?;
     core.add_function(wrap_pyfunction!(parsing::parse_shape, core)?)?;
     core.add_function(wrap_pyfunction!(verifying::check, core)?)?;
     core.add_function(wrap_pyfunction!(pickling::unpickle, core)?)?;

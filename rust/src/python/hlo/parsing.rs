@@ -6,24 +6,25 @@ use pyo3::prelude::*;
 
 use super::module::Module;
 use super::shape::Shape;
-use crate::python::text::{parse_error, source_of};
+use crate::python::text::{other_format, parse_error, source_of};
 use crate::python::upcalls;
 use crate::schema::Key;
 use crate::source::Source;
 use crate::source::diagnostic::Result;
 use crate::text::document::Document;
+use crate::text::line_starts;
 use crate::text::parser::{self, Options, Parsed};
 
-/// Runs a parser over checked and unwrapped text.
+/// Runs a parser over a text, or over the HLO that is in it.
 pub fn read<T: Send>(
     text: &Bound<'_, PyAny>,
     path: Option<&str>,
-    parse: impl FnOnce(&[u8]) -> Result<T> + Send,
+    parse: impl Fn(&[u8]) -> Result<T> + Send,
 ) -> PyResult<(Source, T)> {
     let (py, mut source) = (text.py(), source_of(text)?);
-    match py.detach(|| parser::prepare(&mut source).and_then(|()| parse(source.bytes()))) {
+    match py.detach(|| source.read(line_starts::start_of, parse)) {
         Ok(value) => Ok((source, value)),
-        Err(error) => Err(parse_error(py, &source, &error, path)),
+        Err(error) => Err(parse_error(py, &source, &other_format(py, &source, "HLO")?.unwrap_or(error), path)),
     }
 }
 
@@ -62,7 +63,7 @@ pub fn warn(py: Python<'_>, source: &Source, path: Option<&str>, all: &[Parsed])
 fn only(
     text: &Bound<'_, PyAny>,
     path: Option<String>,
-    parse: impl FnOnce(&[u8]) -> Result<Parsed> + Send,
+    parse: impl Fn(&[u8]) -> Result<Parsed> + Send,
 ) -> PyResult<Module> {
     let (source, parsed) = read(text, path.as_deref(), parse)?;
     warn(text.py(), &source, path.as_deref(), std::slice::from_ref(&parsed))?;

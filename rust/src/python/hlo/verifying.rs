@@ -5,11 +5,12 @@ use std::sync::Arc;
 use pyo3::prelude::*;
 
 use super::parsing::warn;
-use crate::python::text::source_of;
+use crate::python::text::{other_format, source_of};
 use crate::python::upcalls;
 use crate::source::Source;
 use crate::source::diagnostic::Diagnostic;
 use crate::text::document::Document;
+use crate::text::line_starts;
 use crate::text::parser::{self, Options};
 use crate::verify;
 
@@ -53,10 +54,20 @@ pub fn check<'py>(
     path: Option<&str>,
 ) -> PyResult<Vec<Bound<'py, PyAny>>> {
     let (py, mut source) = (text.py(), source_of(text)?);
-    let (modules, errors) = py.detach(|| match parser::prepare(&mut source) {
-        Ok(()) => parser::parse_past_errors(source.bytes(), Options { strict, ..Options::default() }),
-        Err(error) => (Vec::new(), vec![error]),
+    let (mut modules, mut errors) = (Vec::new(), Vec::new());
+    let outcome = py.detach(|| {
+        source.read(line_starts::start_of, |text| {
+            (modules, errors) = parser::parse_past_errors(text, Options { strict, ..Options::default() });
+            errors.first().cloned().map_or(Ok(()), Err)
+        })
     });
+    if let Err(error) = outcome {
+        // Text that is not HLO at all has one fault, and not one on each line.
+        let whole = other_format(py, &source, "HLO")?.or(errors.is_empty().then_some(error));
+        if let Some(error) = whole {
+            (modules, errors) = (Vec::new(), vec![error]);
+        }
+    }
     warn(py, &source, path, &modules)?;
     let source = Arc::new(source);
     let mut all: Vec<Fault> = errors.into_iter().map(|error| (error, String::new())).collect();

@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::PyString;
 
-use super::text::{parse_error, source_of, to_str};
+use super::text::{other_format, parse_error, source_of, to_str};
 use crate::formats::mlir::{self, ir};
 use crate::source::Source;
 use crate::source::diagnostic::Diagnostic;
@@ -71,8 +71,11 @@ impl MlirFile {
 #[pyfunction]
 fn parse_mlir(py: Python<'_>, text: &Bound<'_, PyAny>, path: Option<String>) -> PyResult<MlirFile> {
     let mut source = source_of(text)?;
-    let parsed = py.detach(|| mlir::prepare(&mut source).and_then(|()| mlir::parse(source.bytes())));
-    let program = parsed.map_err(|error| parse_error(py, &source, &error, path.as_deref()))?;
+    let parsed = py.detach(|| source.read(mlir::line_starts::start_of, mlir::parse));
+    let program = parsed.or_else(|error| {
+        let error = other_format(py, &source, "MLIR")?.unwrap_or(error);
+        Err(parse_error(py, &source, &error, path.as_deref()))
+    })?;
     let texts = program.texts.iter().map(|_| PyOnceLock::new()).collect();
     let types = program.types.iter().map(|_| PyOnceLock::new()).collect();
     Ok(MlirFile { source, program, path, texts, types })

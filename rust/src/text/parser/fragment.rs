@@ -6,7 +6,7 @@
 use super::instruction::Draft;
 use super::resume::{is_top_level, line_end};
 use super::shape::is_at_shape;
-use super::{Options, Parsed, Parser, foreign};
+use super::{Options, Parsed, Parser};
 use crate::ir::{ComputationId, ComputationKind, Name, Shape, ShapeId, Slot, Value};
 use crate::schema::{Key, Opcode};
 use crate::source::Span;
@@ -17,7 +17,7 @@ const ELLIPSES: [&str; 2] = ["...", "\u{2026}"];
 pub fn parse_fragment(text: &[u8], options: Options) -> Result<Parsed> {
     let mut parser = Parser::new(text, 0, options);
     parser.module.is_fragment = true;
-    parser.pieces().map_err(|error| foreign::explain(text, error))?;
+    parser.pieces()?;
     Ok(parser.finish())
 }
 

@@ -3,7 +3,6 @@
 mod async_chains;
 mod attributes;
 mod computation;
-mod foreign;
 mod fragment;
 mod instruction;
 pub mod literal;
@@ -30,7 +29,6 @@ pub use recovery::parse_past_errors;
 use crate::ir::devices::Mesh;
 use crate::ir::sharding::Sharding;
 use crate::ir::{Attr, ComputationId, Instruction, Module, Shape};
-use crate::source::Source;
 use crate::source::diagnostic::{Diagnostic, Result, bail};
 use crate::source::intern::ByteTable;
 use crate::source::limits::MAX_EXPANDED_DEVICES;
@@ -59,15 +57,6 @@ pub struct Parsed {
     pub unknown: Vec<Diagnostic>,
 }
 
-/// Checks that the source is text, and hides what surrounds its HLO.
-pub fn prepare(source: &mut Source) -> Result<()> {
-    source.check_is_text()?;
-    source.blank_log_prefixes(|line| {
-        line.starts_with(b"HloModule") && line.get(9).is_some_and(u8::is_ascii_whitespace)
-    });
-    Ok(())
-}
-
 /// One module, with or without a header, or one instruction.
 pub fn parse(text: &[u8], options: Options) -> Result<Parsed> {
     let mut parser = Parser::new(text, 0, options);
@@ -78,7 +67,7 @@ pub fn parse(text: &[u8], options: Options) -> Result<Parsed> {
         parser.skimmed = None;
         read
     });
-    read.map_err(|error| foreign::explain(text, error))?;
+    read?;
     if !parser.cursor.is_at_end() {
         bail!(
             parser.cursor.next_start(),
@@ -105,7 +94,7 @@ pub fn parse_all(text: &[u8], options: Options) -> Result<Vec<Parsed>> {
                 parser.reserve();
             }
             parser.skimmed = feed.map(skim::Feed::for_next_module);
-            parser.module(true).map_err(|error| foreign::explain(text, error))?;
+            parser.module(true)?;
             (cursor, feed) = (parser.cursor, parser.skimmed.take());
             modules.push(parser.finish());
         }
@@ -116,7 +105,7 @@ pub fn parse_all(text: &[u8], options: Options) -> Result<Vec<Parsed>> {
 /// One instruction, whose operands become parameters.
 pub fn parse_instruction(text: &[u8], options: Options) -> Result<Parsed> {
     let mut parser = Parser::new(text, 0, options);
-    parser.single_instruction().map_err(|error| foreign::explain(text, error))?;
+    parser.single_instruction()?;
     Ok(parser.finish())
 }
 

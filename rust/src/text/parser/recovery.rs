@@ -7,7 +7,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::resume::{self, Landmark};
 use super::shape::is_at_shape;
-use super::{Options, Parsed, Parser, foreign};
+use super::{Options, Parsed, Parser};
 use crate::ir::{ComputationId, Name, Shape, ShapeId};
 use crate::schema::{ElementType, Opcode};
 use crate::source::Span;
@@ -66,13 +66,6 @@ pub fn parse_past_errors(text: &[u8], options: Options) -> (Vec<Parsed>, Vec<Dia
         modules.push(parser.finish());
     }
     let mut errors = recovery.errors;
-    // Text that is not HLO at all has one fault, and not one on each line.
-    if let Some(first) = errors.first() {
-        let explained = foreign::explain(text, first.clone());
-        if explained != *first {
-            return (Vec::new(), vec![explained]);
-        }
-    }
     errors.sort_by_key(Diagnostic::offset);
     errors.dedup_by_key(|error| error.offset());
     (modules, errors)

@@ -20,7 +20,7 @@ use super::ir::{OperationId, Program, TextId, TypeId};
 use super::lexer::{Token, unquote};
 use super::syntax::Reader;
 use crate::source::diagnostic::{Result, bail};
-use crate::source::{Source, Span};
+use crate::source::Span;
 
 /// Bytes per operation in what JAX writes.
 const TYPICAL_LINE: usize = 80;
@@ -43,47 +43,6 @@ struct Parser<'a> {
     /// The operations of the blocks that are still open.
     members: Vec<OperationId>,
     scratch: Vec<u8>,
-}
-
-fn is_header(line: &[u8]) -> bool {
-    let opens = |keyword: &str, follows: &[&str]| {
-        let rest = line.strip_prefix(keyword.as_bytes()).map(<[u8]>::trim_ascii_start);
-        rest.is_some_and(|rest| {
-            rest.is_empty() || follows.iter().any(|next| rest.starts_with(next.as_bytes()))
-        })
-    };
-    let defines = |sigils: &[u8]| {
-        let is_left_side = |byte: &&u8| byte.is_ascii_alphanumeric() || b"_$-:,% ".contains(byte);
-        let length = line.iter().skip(1).take(200).take_while(is_left_side).count();
-        length > 0 && sigils.contains(&line[0]) && line.get(1 + length) == Some(&b'=')
-    };
-    // These are no headers, but text that starts so is a program, and none of it is noise.
-    let is_operation = || {
-        let quoted =
-            line.strip_prefix(b"\"").and_then(|rest| memchr::memchr(b'"', rest).map(|end| &rest[end..]));
-        defines(b"%") || line.starts_with(b"sdy.mesh ") || quoted.is_some_and(|rest| rest.starts_with(b"\"("))
-    };
-    ["module", "builtin.module"].iter().any(|keyword| opens(keyword, &["@", "{", "attributes"]))
-        || ["func.func", "func"].iter().any(|keyword| opens(keyword, &["@", "public", "private", "nested"]))
-        || defines(b"#!")
-        || is_operation()
-}
-
-/// Refuses what is not MLIR text, and hides the wrapping of saved or pasted text.
-pub fn prepare(source: &mut Source) -> Result<()> {
-    if source.given().starts_with(b"ML\xefR") {
-        bail!(
-            0,
-            "this is MLIR bytecode, not text; get text with `lowered.as_text()` or `exported.mlir_module()` in \
-             JAX, with `stablehlo-translate --deserialize`, or with `stablehlo-opt`"
-        )
-    }
-    source.check_is_text()?;
-    if source.given().trim_ascii_start().starts_with(b"HloModule") {
-        bail!(0, "this is HLO text, not MLIR; read it with hlofast.parse")
-    }
-    source.blank_log_prefixes(is_header);
-    Ok(())
 }
 
 pub fn parse(text: &[u8]) -> Result<Program> {
