@@ -18,7 +18,15 @@ from hlofast._system import compression
 
 # A compressed tar has no index, so it is unpacked into one nameless file, and may be this large there.
 MAX_UNPACKED_BYTES = 64 << 30
-_DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    tarfile.TarError,
+    zlib.error,
+    lzma.LZMAError,
+    EOFError,
+    RuntimeError,
+    UnicodeError,
+)
 
 
 class Archive:
@@ -35,12 +43,20 @@ class Archive:
             if start.startswith(b"PK"):
                 self._zip = zipfile.ZipFile(stream)
                 for entry in self._zip.infolist():
+                    self._check_entry(entry)
                     if not entry.is_dir():
                         self._add(entry.filename.replace("\\", "/"), entry, entry.file_size)
             else:
                 self._index_tar(self._unpacked(stream, compression.suffix_of(start)))
         except _DAMAGE as error:
             raise ParseError(f"damaged archive: {error}", path=name) from None
+
+    def _check_entry(self, entry: zipfile.ZipInfo) -> None:
+        """A zip's directory has no checksum, so damage to it would rename or hide files silently."""
+        if b"PK\x01\x02" in entry.comment + entry.extra:
+            raise zipfile.BadZipFile("an entry of its directory runs into the next")
+        # Opening holds the name against that in the file's own header.
+        self._zip.open(entry).close()
 
     def _add(self, name: str, entry: zipfile.ZipInfo | tarfile.TarInfo, size: int) -> None:
         self._members[_within(name)], self.sizes[_within(name)] = entry, size

@@ -65,7 +65,7 @@ def with_notes(
     """
     with collecting_notes() as notes:
         answer = answered()
-    answer.notes = tuple(notes)
+    answer.notes = tuple({note.message: note for note in notes}.values())
     is_undecided = answer.verdict == "pass" or any(note.code in undecided for note in notes)
     if is_undecided and not answer.is_complete and not allow_incomplete:
         answer.verdict = "unknown"

@@ -113,14 +113,12 @@ def diff(run: FoundRun, after: object, *, totals: bool = False, limit: int | Non
 
 
 def _picked_alike(after: FoundRun, before: FoundRun) -> FoundRun:
-    """A module's number may be another's in the later run, and then its name decides."""
+    """A module's number may be another's in the later run, so its name decides."""
     if before.module is None or after.module is not None or not (after.dump or len(after.compilations) > 1):
         return after
-    names = {each.name for each in before.compilations}
-    with contextlib.suppress(NoSuchProgramError):
-        picked = after.picked(before.module)
-        if not before.module.isdecimal() or names & {each.name for each in picked.compilations}:
-            return picked
+    if not before.module.isdecimal():
+        with contextlib.suppress(NoSuchProgramError):
+            return after.picked(before.module)
     return after.picked(before.compilations[0].name)
 
 

@@ -32,6 +32,8 @@ def pairs(before: FoundRun, after: FoundRun) -> list[Pair]:
     old, new = _narrowed(before, after), _narrowed(after, before)
     if len(old) == len(new) == 1:
         return [Pair(old[0], new[0])]
+    if _is_one_program(before):
+        new = sorted(new, key=lambda each: each.number != old[0].number)
     hosts = _host_places(old, new)
     identities: dict[FoundCompilation, _Identity] = {}
     for side in (old, new):
@@ -57,20 +59,25 @@ def pairs(before: FoundRun, after: FoundRun) -> list[Pair]:
                 found.append(Pair(each, rivals.popleft()))
         paired = {each for pair in found for each in pair}
         old, new = ([each for each in side if each not in paired] for side in (old, new))
+    if found and (_is_one_program(before) or _is_one_program(after)):
+        return found
     found += [Pair(each, None) for each in old if (hosts[each], each.name) not in unread]
     return found + [Pair(None, each) for each in new if (hosts[each], each.name) not in unread]
 
 
+def _is_one_program(run: FoundRun) -> bool:
+    """A file of one module, or a program picked by its number, has no namesakes that came or went."""
+    return len(run.compilations) == 1 and (not run.dump or (run.module or "").isdecimal())
+
+
 def _narrowed(run: FoundRun, other: FoundRun) -> list[FoundCompilation]:
     """Someone who holds one file against a folder means that file's program."""
-    if other.dump or not run.dump or len(other.compilations) > 1:
+    if not _is_one_program(other):
         return run.compilations
     name = other.compilations[0].name
     namesakes = [each for each in run.compilations if each.name == name] or run.compilations
     if len(namesakes) < len(run.compilations):
-        add_note(
-            Note("picked", f"Of the folder's {len(run.compilations):,} programs, only {name} is compared.")
-        )
+        add_note(Note("picked", f"Of the run's {len(run.compilations):,} programs, only {name} is compared."))
     return namesakes
 
 

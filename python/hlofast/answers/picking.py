@@ -143,7 +143,8 @@ def picked(
     """The one with the largest amount, with a note that names the next ones."""
     first, *others = sorted(amounts, key=lambda each: (amounts[each], each.size), reverse=True)
     nexts = listed([f"{each.label} ({spell(amounts[each])})" for each in others])
-    message = f"Of {len(run.compilations):,} programs, this is {first.label}, with {superlative}"
+    reason = superlative if amounts[first] else f"the largest file, since all have {spell(amounts[first])}"
+    message = f"Of {len(run.compilations):,} programs, this is {first.label}, with {reason}"
     add_note(Note("picked", f"{message}; -m picks another, such as {nexts}." if others else f"{message}."))
     note_namesakes(first, amounts, spell)
     return first

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 
 from hlofast import _core
@@ -29,6 +30,22 @@ def disagreement(written: Module, compiled: Module) -> str:
     if lines and not later_lines <= lines:
         return f"it lacks line {min(map(int, later_lines - lines))} of the source, which the later stage has"
     return ""
+
+
+def seconds_newer(written: Module, compiled: Module) -> float:
+    """By how much the first stage is the newer file, if it also has more products; else 0.
+
+    Neither sign is enough alone, since copying changes a file's time and the compiler merges products.
+    """
+    try:
+        seconds = os.path.getmtime(written.path or "") - os.path.getmtime(compiled.path or "")
+    except OSError:
+        return 0
+    if seconds < 1 or _core._is_cut_short(compiled):
+        return 0
+    before, after = written.opcode_counts(), compiled.opcode_counts()
+    added = sum(before.get(each, 0) - after.get(each, 0) for each in ("dot", "convolution", "custom-call"))
+    return seconds if added > 0 else 0
 
 
 def _can_be_piece(whole: Shape, parameter: Instruction, is_partitioned: bool) -> bool:

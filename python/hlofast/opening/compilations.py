@@ -113,6 +113,13 @@ class FoundCompilation:
         with self._noting_failure("first stage"), collecting_notes():
             written = self._with_given(stage.load())
         if not (written and (difference := agreement.disagreement(written, module))):
+            if written and (seconds := agreement.seconds_newer(written, module)):
+                message = (
+                    f"the first stage of {self.label} was written {seconds:,.0f} s after its later stages, "
+                    "and has more products; an unfinished rerun seems to have written into this folder"
+                )
+                add_note(Note("mixed-runs", message, is_left_out=self.is_default_stage))
+                return None
             return written
         message = f"the first stage of {self.label} is of another run than its later stages: {difference}"
         if self.is_default_stage:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 from hlofast._core import Module
 from hlofast._errors import ParseError
 from hlofast._model.notes import Note, add_note, collecting_notes
+from hlofast._system import paths
 from hlofast.opening import fragments, reading, side_files
 from hlofast.opening.compilations import Beside, FoundCompilation
-from hlofast.opening.formats import Format
+from hlofast.opening.formats import PROFILE_SUFFIX, Format
 from hlofast.opening.reading import Contents
 
 if TYPE_CHECKING:
@@ -35,11 +36,7 @@ def modules_in(contents: Contents) -> list[Module]:
 def of_file(path: str, contents: Contents, look_beside: Callable[[], Beside]) -> list[FoundCompilation]:
     """For any file but one MLIR module."""
     if contents.format is Format.PROFILE:
-        found = []
-        for each in reading.embedded(contents):
-            label, read = f"{each.name}({each.program_id})", partial(each.load, contents, False)
-            found.append(FoundCompilation(each.name, label, each.program_id, path, each.size, read))
-        return found
+        return of_hosts([contents])
     with collecting_notes() as notes:
         modules = modules_in(contents)
     if len(modules) > 1:
@@ -52,6 +49,29 @@ def of_file(path: str, contents: Contents, look_beside: Callable[[], Beside]) ->
     only = of_module(modules[0], modules[0].name, 0, path, notes)
     only.look_beside = look_beside
     return [only]
+
+
+def of_hosts(hosts: Iterable[Contents]) -> list[FoundCompilation]:
+    """The programs in a profile. One that several hosts ran is listed once."""
+    found: list[FoundCompilation] = []
+    known: set[int] = set()
+    failure = None
+    for contents in hosts:
+        try:
+            modules = reading.embedded(contents)
+        except ParseError as error:
+            failure = failure or error
+            continue
+        host = f"{paths.file_name(contents.name).partition(PROFILE_SUFFIX)[0]}/" if found else ""
+        digests = {each: hash(contents.data[each.start : each.end]) for each in modules}
+        new = [each for each in modules if digests[each] not in known]
+        known.update(digests.values())
+        for each in new:
+            label, read = f"{host}{each.name}({each.program_id})", partial(each.load, contents, False)
+            found.append(FoundCompilation(each.name, label, each.program_id, contents.name, each.size, read))
+    if failure and not found:
+        raise failure
+    return found
 
 
 def of_module(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import partial
@@ -18,14 +19,19 @@ from hlofast.opening.compilations import Beside, FoundCompilation
 from hlofast.opening.folders import Stage
 from hlofast.opening.stage_names import Phase
 
+_DEPTH = 4
+_ARCHIVE = re.compile(r"(.+)\.(?:zip|tgz|tar(?:\.\w+)?)")
+
 
 class Dump:
     """The stages at the top of a folder or, if XLA wrote none there, those in its subfolders."""
 
     def __init__(self, path: str, recursive: bool) -> None:
-        # One level more shows whether there are dumps below, without the cost of a whole tree.
-        self.listing = Listing(path, None if recursive else 2)
+        # A few levels show whether there are dumps below, without the cost of a whole tree.
+        self.listing = Listing(path, None if recursive else _DEPTH)
         self.notes: list[Note] = []
+        #: The files that the notes say are left out.
+        self.unseen: list[str] = []
         names = [name for name in self.listing if recursive or "/" not in name]
         self._files = folders.stages_among(self.listing, names)
         if not recursive and not any(map(_is_numbered, self._files)):
@@ -36,21 +42,41 @@ class Dump:
             dumped = [name for name in below if stage_names.PREFIX.match(name.rpartition("/")[2])]
             names += dumped if dumped or self._files else below
             self._files = folders.stages_among(self.listing, names)
+            self._note_archives()
         elif not recursive:
             self._note_subfolders()
         self.stages = list(self._files)
         self._names = _by_prefix(names)
         unreadable = folders.unreadable_among(self.listing, names)
         for reason, group in groupby(unreadable, unreadable.get):
-            message = f"left out {listed(list(map(paths.shown, group)), 1)}: {reason}"
-            self.notes.append(Note("unreadable", message, is_left_out=True))
+            self._leave_out("unreadable", list(group), f"left out {{}}: {reason}")
+        self._note_stageless(unreadable)
         self._note_reruns()
 
+    def _leave_out(self, code: str, names: list[str], message: str) -> None:
+        if names:
+            self.unseen += names
+            shown = listed(list(map(paths.shown, names)), 1)
+            self.notes.append(Note(code, message.replace("{}", shown, 1), is_left_out=True))
+
+    def _note_archives(self) -> None:
+        """Among hosts' subfolders, an archive may be another host, unless it was unpacked beside itself."""
+        hosts = {stage.module.partition("/")[0] for stage in self._files if "/" in stage.module}
+        archives = filter(None, (_ARCHIVE.fullmatch(name) for name in self.listing if "/" not in name))
+        others = [each[0] for each in archives if hosts and each[1] not in hosts]
+        self._leave_out("subfolders", others, "left out {}; unpack an archive to have it read with the rest")
+
+    def _note_stageless(self, unreadable: Iterable[str]) -> None:
+        known = _by_prefix([*self._files.values(), *unreadable])
+        others = [min(files) for prefix, files in self._names.items() if prefix not in known]
+        self._leave_out("unreadable", others, "left out the program of {}, whose HLO is not in the folder")
+
     def _note_subfolders(self) -> None:
-        below = (name for name in self.listing if "/" in name and "optimization" in name)
+        below = [name for name in self.listing if "/" in name and "optimization" in name]
         stages = filter(_is_numbered, folders.stages_among(self.listing, below))
         if subfolders := list(dict.fromkeys(stage.module.partition("/")[0] for stage in stages)):
             message = f"left out the dumps in the subfolders {listed(subfolders)}; -r reads them too"
+            self.unseen += below
             self.notes.append(Note("subfolders", message, is_left_out=True))
 
     def _note_reruns(self) -> None:

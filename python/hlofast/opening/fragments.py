@@ -76,7 +76,7 @@ def _note_cut(module: Module, error: ParseError) -> None:
     if not lines:
         raise ParseError("the text is cut short before its first instruction", path=module.path)
     message = f"{module.path} is cut short after line {max(lines):,}, and the answer covers only what it has"
-    add_note(Note("cut-in-computation", message, is_left_out=True), CutShortWarning)
+    add_note(Note("fragment", message, is_left_out=True), CutShortWarning)
 
 
 def _ends_early(module: Module, error: ParseError) -> bool:

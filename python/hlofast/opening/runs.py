@@ -47,6 +47,7 @@ class FoundRun:
         self.unpicked = self
         self._file = ""
         self._notes: list[Note] = []
+        self._unseen: list[str] = []
         if not isinstance(source, str | bytes | os.PathLike):
             self.compilations = self._with_given([_of_object(source)])
             return
@@ -57,14 +58,15 @@ class FoundRun:
             from hlofast.opening.folder_programs import Dump
 
             dump = Dump(self.path, recursive)
-            self._notes += dump.notes
+            self._notes, self._unseen = dump.notes, dump.unseen
             if dump.stages:
                 self.dump = dump
                 return
-            with collecting_notes():
+            with collecting_notes() as notes:
                 hosts = _newest_profile(self.path)
             if not hosts:
                 raise ValueError("; ".join([f"{self} holds no HLO dumps or profiles", *map(str, dump.notes)]))
+            self._notes += notes
             self._file = hosts[0]
         self.contents = reading.read(self._file)
 
@@ -120,6 +122,9 @@ class FoundRun:
             # Without a @main, any public function may be the entry.
             entries = parsed.entries if len(parsed.entries) > 1 else [None]
             return [file_programs.of_function(parsed, entry, self._file) for entry in entries]
+        if self.path != self._file:
+            with collecting_notes():
+                return file_programs.of_hosts(self.profile_hosts())
         return file_programs.of_file(self._file, self.contents, partial(_beside, self._file))
 
     @property
@@ -139,9 +144,11 @@ class FoundRun:
 
     def add_notes(self) -> None:
         """What holds for every answer about this run."""
+        # The program that was asked for is all there, whatever else is not, unless a namesake is missing.
+        wanted = self.module
+        is_affected = wanted is None or (not wanted.isdecimal() and any(wanted in it for it in self._unseen))
         for note in self._notes:
-            # The program that was asked for by name is all there, whatever else is not.
-            add_note(note if self.module is None else note._replace(is_left_out=False))
+            add_note(note if is_affected else note._replace(is_left_out=False))
 
     def only(self, compilations: list[FoundCompilation], module: str | None = None) -> FoundRun:
         narrowed = copy.copy(self)
@@ -158,6 +165,11 @@ class FoundRun:
             run.stage = str(stage)
             if not run.compilations:
                 raise ValueError(f"{self} has no stage {stage!r}; `hlofast ls` lists them")
+            having = {each.label for each in run.compilations}
+            if lacking := [each.label for each in self.compilations if each.label not in having]:
+                message = f"left out what has no stage {stage!r}: {listed(lacking)}"
+                run._notes = [*self._notes, Note("no-such-stage", message, is_left_out=True)]
+                run._unseen = [*self._unseen, *lacking]
         return run if module is None else run.only(run._matching(str(module)), str(module))
 
     def _matching(self, wanted: str) -> list[FoundCompilation]:

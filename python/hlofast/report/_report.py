@@ -10,7 +10,7 @@ from hlofast._core import Module
 from hlofast._model.notes import Note, add_note, collecting_notes
 from hlofast._model.units import byte_size
 from hlofast._system import paths, writing
-from hlofast.answers import asking, needs, pairing, picking
+from hlofast.answers import asking, needs, pairing
 from hlofast.answers.form.answer import Answer
 from hlofast.opening.compilations import FoundCompilation, cause_of
 from hlofast.opening.formats import Format
@@ -89,8 +89,7 @@ def page_of(run: FoundRun, profile: Profile | FoundRun | None, against: FoundRun
             "time": times and times.summary(),
             "comparison": None,
         }
-        if against:
-            earlier = _partner(against.picked(None, run.stage), run, chosen)
+        if earlier := against and _partner(against.picked(None, run.stage), run, chosen):
             answers["diff"] = asking.ask("diff", earlier, after=one, totals=True)
             name = (
                 paths.file_name(paths.shown(earlier.compilations[0].path or ""))
@@ -112,12 +111,14 @@ def page_of(run: FoundRun, profile: Profile | FoundRun | None, against: FoundRun
     return Report(module.name, page.html(module.name), tuple(notes), inputs)
 
 
-def _partner(earlier: FoundRun, run: FoundRun, chosen: FoundCompilation) -> FoundRun:
+def _partner(earlier: FoundRun, run: FoundRun, chosen: FoundCompilation) -> FoundRun | None:
     """The program of the earlier run that `diff` pairs with the chosen one."""
-    if len(earlier.compilations) == 1:
+    if len(earlier.compilations) == 1 and not earlier.dump:
         return earlier
     with collecting_notes():
-        for old, new in pairing.pairs(earlier, run):
-            if old and new is chosen:
-                return earlier.only([old])
-        return earlier.only([picking.largest(earlier.picked(chosen.name))])
+        pairs = pairing.pairs(earlier, run)
+    for old, new in pairs:
+        if old and new is chosen:
+            return earlier.only([old])
+    add_note(Note("no-counterpart", f"the earlier run has no counterpart of {chosen.label} to compare with"))
+    return None

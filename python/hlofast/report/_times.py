@@ -66,7 +66,7 @@ def matched(run: FoundRun, profile: Profile) -> tuple[FoundCompilation, Times]:
                 return each, Times(each.load().module, profile, ops)
             difference = difference or f"the profile is of another run than {each.label}: {found}"
         # A small program that both runs share must not hide that the main one differs.
-        if difference and place == last_places[ops[0].module_name]:
+        if difference and namesakes and place == last_places[ops[0].module_name]:
             raise ValueError(difference)
     if difference:
         raise ValueError(difference)

@@ -13,6 +13,8 @@ pub enum Start {
     Header,
     /// A body, such as `ENTRY main {`.
     Head,
+    /// A head that is only a word and a brace, which any message may have.
+    BareHead,
     Instruction,
     /// A line of a program that other text could also have, such as `}`. No program is found by it.
     Ambiguous,
@@ -71,7 +73,7 @@ impl Program {
     fn takes(&self, start: Start, has_header: bool) -> bool {
         let is_going_on = self.nesting.depth > 0 || !self.follows_foreign_line;
         match start {
-            Start::Header | Start::Head => true,
+            Start::Header | Start::Head | Start::BareHead => true,
             Start::Instruction => is_going_on || !has_header,
             Start::Ambiguous => is_going_on || (has_header && !self.has_body),
             Start::Foreign => false,
@@ -103,7 +105,9 @@ impl Program {
             self.nesting = before;
         }
         match start {
-            Start::Header | Start::Head if content.ends_with(b"{") => self.level = self.nesting.depth,
+            Start::Header | Start::Head | Start::BareHead if content.ends_with(b"{") => {
+                self.level = self.nesting.depth
+            }
             Start::Instruction => self.level = before.depth.min(self.nesting.depth),
             _ => self.level = self.level.min(self.nesting.depth),
         }
@@ -124,8 +128,14 @@ impl Reader {
         let own = program.and_then(|program| program.own_margin(text, language, has_header));
         let is_between_bodies = program.is_none_or(|program| program.nesting.depth == 0);
         let may_start = is_between_bodies || (!has_header && program.is_some_and(|it| !it.margin.is_empty()));
-        let wanted = |start| start == Start::Header || (start == Start::Head && program.is_none());
-        let found = || find(text, language, |start| !has_header || wanted(start));
+        let is_wanted = |start| match start {
+            Start::Header => true,
+            // A body above the first header is no noise, and is left for the parser to judge.
+            Start::Head => !has_header || (program.is_none() && language(text) == Start::Head),
+            Start::BareHead => !has_header && program.is_none(),
+            _ => !has_header,
+        };
+        let found = || find(text, language, is_wanted);
         match own {
             Some(width) => self.take(line, width, false),
             None => match may_start.then(found).flatten() {
@@ -154,7 +164,8 @@ impl Reader {
         let (margin, content) = self.text[line.clone()].split_at(width);
         program.add(margin, content.trim_ascii(), start);
         program.is_at_second_line = has_new_margin || starts_anew;
-        if starts_anew && has_new_margin && width > 0 && !content.contains(&b'{') && !content.contains(&b'=') {
+        if starts_anew && has_new_margin && width > 0 && !content.contains(&b'{') && !content.contains(&b'=')
+        {
             program.lone_header = Some(line.clone());
         }
         erase(&mut self.text[line.start..inside.start]);
@@ -242,7 +253,8 @@ fn instruction_length(line: &[u8], language: Language) -> usize {
     for (at, &byte) in line.iter().enumerate().skip(1) {
         if nesting.depth == 0 && !nesting.is_in_string {
             let (before, after) = (&line[..at], line[at..].trim_ascii_start());
-            let is_at_break = byte.is_ascii_whitespace() && !before.ends_with(b",") && !before.ends_with(b" ");
+            let is_at_break =
+                byte.is_ascii_whitespace() && !before.ends_with(b",") && !before.ends_with(b" ");
             if has_operands && is_at_break && language(after) != Start::Ambiguous {
                 let has_full_stop = before.ends_with(b".") && !before.ends_with(b"..");
                 return at - usize::from(has_full_stop);
@@ -289,7 +301,9 @@ fn make_spaces_plain(line: &mut [u8]) {
     for at in 0..line.len() {
         nesting.pass(line[at]);
         let spaces = ["\u{a0}", "\u{202f}", "\u{feff}"].map(str::as_bytes);
-        if let Some(space) = spaces.iter().find(|space| !nesting.is_in_string && line[at..].starts_with(space)) {
+        if let Some(space) =
+            spaces.iter().find(|space| !nesting.is_in_string && line[at..].starts_with(space))
+        {
             erase(&mut line[at..at + space.len()]);
         }
     }

@@ -12,13 +12,18 @@ use crate::source::surroundings::Start;
 enum Line {
     #[regex(r"HloModule[ \t]+(?&name)(,?(?&end)|, *[a-z_]+=| +ENTRY )", priority = 40)]
     Header,
-    #[regex(r"(ENTRY +)?(?&name) *(\{((?&end)| *ROOT | *(?&name) =)|\((?&name): *\(*(?&array)|\(\) *->)", priority = 30)]
+    #[regex(r"ENTRY +(?&name) *[({]|(?&name) *(\((?&name): *\(*(?&array)|\(\) *->)", priority = 31)]
     Head,
+    #[regex(r"(?&name) *\{((?&end)| *ROOT | *(?&name) =)", priority = 30)]
+    BareHead,
     #[regex(r"(ROOT +)?(?&name) *= *\(*((?&array)|\(\))", priority = 20)]
     #[regex(r"(?&array)[0-9,<=?]*\](\{[0-9A-Z,:()*#]*\})? [a-z][a-z0-9-]*\(", priority = 21)]
     Instruction,
     #[regex(r"[%},]|ROOT |ENTRY |HloModule |\{(?&end)|/[/*]|[\[(<]?(\.\.\.|\u{2026})", priority = 10)]
-    #[regex(r#"(FileNames|FunctionNames|FileLocations|StackFrames)(?&end)|[0-9]+ ("|\{[a-z_]+=)"#, priority = 11)]
+    #[regex(
+        r#"(FileNames|FunctionNames|FileLocations|StackFrames)(?&end)|[0-9]+ ("|\{[a-z_]+=)"#,
+        priority = 11
+    )]
     #[regex(r"(?&name)(=\{| = *[a-z-]+\(| +(?&array))", priority = 12)]
     Ambiguous,
 }
@@ -27,6 +32,7 @@ pub fn start_of(text: &[u8]) -> Start {
     match Line::lexer(text).next() {
         Some(Ok(Line::Header)) => Start::Header,
         Some(Ok(Line::Head)) => Start::Head,
+        Some(Ok(Line::BareHead)) => Start::BareHead,
         Some(Ok(Line::Instruction)) => Start::Instruction,
         Some(Ok(Line::Ambiguous)) => Start::Ambiguous,
         _ => Start::Foreign,

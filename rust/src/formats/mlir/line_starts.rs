@@ -16,7 +16,10 @@ enum Line {
     Header,
     #[regex(r#"%[A-Za-z0-9_$:-]+ = |"(?&word)\.[a-z_.]+"\("#, priority = 30)]
     Operation,
-    #[regex(r#"[%})"^]|#-\}|//|(?&word)\.(?&word)[ (\r\n]|(return|call|cond|do|reducer)[ (\r\n]"#, priority = 10)]
+    #[regex(
+        r#"[%})"^]|#-\}|//|(?&word)\.(?&word)[ (\r\n]|(return|call|cond|do|reducer)[ (\r\n]"#,
+        priority = 10
+    )]
     Ambiguous,
 }
 

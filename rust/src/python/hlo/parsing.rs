@@ -24,7 +24,9 @@ pub fn read<T: Send>(
     let (py, mut source) = (text.py(), source_of(text)?);
     match py.detach(|| source.read(line_starts::start_of, parse)) {
         Ok(value) => Ok((source, value)),
-        Err(error) => Err(parse_error(py, &source, &other_format(py, &source, "HLO")?.unwrap_or(error), path)),
+        Err(error) => {
+            Err(parse_error(py, &source, &other_format(py, &source, "HLO")?.unwrap_or(error), path))
+        }
     }
 }
 

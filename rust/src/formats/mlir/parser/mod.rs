@@ -19,8 +19,8 @@ pub(super) use self::reduce::is_commutative;
 use super::ir::{OperationId, Program, TextId, TypeId};
 use super::lexer::{Token, unquote};
 use super::syntax::Reader;
-use crate::source::diagnostic::{Result, bail};
 use crate::source::Span;
+use crate::source::diagnostic::{Result, bail};
 
 /// Bytes per operation in what JAX writes.
 const TYPICAL_LINE: usize = 80;
