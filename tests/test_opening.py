@@ -143,7 +143,7 @@ def test_a_listing_keeps_its_source_lines_and_says_what_does_not_fit(tmp_path):
     outcome = command.run("top", tmp_path / "log", "--json")
     first, second = outcome.json()["tensors"]
     assert (first["bytes"], first["op_name"], first["source"][0]["line"]) == (1 << 30, "jit(f)/dot", 7)
-    assert second["name"] != first["name"] and "(2.00M)" in outcome.err and "left out 1 " in outcome.err
+    assert second["name"] != first["name"] and "(2.00M)" in outcome.err and "no shape for 1 " in outcome.err
 
 
 @pytest.mark.parametrize(

@@ -175,7 +175,11 @@ def test_hosts_and_numbered_names_are_paired(tmp_path):
 def test_a_program_that_cannot_be_read_has_neither_gone_nor_stayed(tmp_path):
     for side in "ab":
         write(tmp_path / side, 0, negation("good", 1))
-        write(tmp_path / side, 1, negation("bad", 1)[: None if side == "a" else -9])
+        write(
+            tmp_path / side,
+            1,
+            negation("bad", 1).replace("negate(x)", "negate(x)" if side == "a" else "negate(y)"),
+        )
     assert exit_codes("diff", tmp_path / "a", tmp_path / "b") == (2, 0)
     assert list(statuses(tmp_path / "a", tmp_path / "b").values()) == ["same"]
 

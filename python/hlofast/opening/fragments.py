@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Sequence
 from itertools import islice
@@ -55,13 +54,13 @@ def read(contents: Contents, error: ParseError) -> Module:
 def _parsed(contents: Contents, error: ParseError) -> Module:
     """A last line that has no end, as `head -c` leaves one, is left out if it cannot be read."""
     data, _, name = contents
+    whole_lines, newline, last = data.rpartition(b"\n")
+    is_last_open = last.count(b"}") <= last.count(b"{")
+    if is_last_open and error.line == data.count(b"\n") + 1 and b"HloModule" in whole_lines:
+        data = whole_lines + newline
     try:
         return parse_fragment(data, path=name)
     except ParseError as other:
-        whole_lines = data[: data.rfind(b"\n") + 1]
-        if other.line == whole_lines.count(b"\n") + 1 and b"HloModule" in whole_lines:
-            with contextlib.suppress(ParseError):
-                return parse_fragment(whole_lines, path=name)
         raise other if (other.line, other.column) > (error.line, error.column) else error from None
 
 
@@ -99,7 +98,7 @@ def _note_rematerializations(module: Module) -> None:
 
 
 def _is_closed(computation: Computation) -> bool:
-    text = computation.text
+    text = re.sub(r'"(?:[^"\\]++|\\.)*+"', "", computation.text)
     return text.partition("{")[0].count("=") == 0 and text.count("{") == text.count("}") and "{" in text
 
 
