@@ -166,8 +166,9 @@ def test_mlir_that_is_split_holds_several_modules(file):
     assert f":{line}:" in command.run("check", broken).out
 
 
-def test_a_gpu_listing_has_its_arguments():
-    found = answer("memory", PASTED / "oom-arguments.txt")
+@pytest.mark.parametrize("space", [" ", "\xa0"])
+def test_a_gpu_listing_has_its_arguments(file, space):
+    found = answer("memory", file((PASTED / "oom-arguments.txt").read_text().replace(" ", space)))
     assert [(each["bytes"], each["kind"]) for each in found["buffers"]] == [
         (8 << 30, "argument"),
         (256 << 20, "temporary"),

@@ -94,6 +94,11 @@ def is_read_as_it_is(data: bytes) -> bool:
     return data.startswith((b"HloModule ", b"ML\xefR")) or bool(_PLANE.match(data)) or _is_proto(data)
 
 
+def as_message(data: bytes) -> str:
+    """One of XLA's errors or warnings, with plain spaces and line ends."""
+    return "\n".join(data.decode(errors="replace").replace("\xa0", " ").splitlines())
+
+
 def recognise(data: bytes, path: str) -> Format:
     """Raises `ParseError` for a known kind of file that holds no module that we can read."""
     if data.startswith(b"HloModule ") and b"\\n" not in data[:200]:

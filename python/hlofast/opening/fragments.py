@@ -11,6 +11,7 @@ from hlofast._errors import CutShortWarning, ParseError
 from hlofast._model.notes import Note, add_note
 from hlofast._model.provenance import source_line
 from hlofast._model.units import listed, plural
+from hlofast.opening.formats import as_message
 from hlofast.opening.reading import Contents
 
 # It may follow a log's margin.
@@ -47,7 +48,7 @@ def read(contents: Contents, error: ParseError) -> Module:
     ]
     message = f"{contents.name} is a fragment of a module, and the answer covers only what it has"
     add_note(Note("fragment", "; ".join(filter(None, (message, *lacks))), is_left_out=True))
-    _note_rematerializations(module)
+    _note_rematerializations(module, as_message(contents.data))
     return module
 
 
@@ -82,8 +83,8 @@ def _ends_early(module: Module, error: ParseError) -> bool:
     return not all(map(_is_closed, module.computations)) or error.line > module.text.count("\n")
 
 
-def _note_rematerializations(module: Module) -> None:
-    found = dict.fromkeys(each.groups() for each in _REMATERIALIZATION.finditer(module.text))
+def _note_rematerializations(module: Module, log: str) -> None:
+    found = dict.fromkeys(each.groups() for each in _REMATERIALIZATION.finditer(log))
     sources = {each.name: each.source for each in module.instructions} if found else {}
     for before, after, name in islice(found, _WARNINGS_TOLD):
         line = source_line(sources.get(name, ()))

@@ -21,6 +21,7 @@ from hlofast import _core
 from hlofast._errors import ParseError
 from hlofast._model.notes import Note, add_note
 from hlofast._model.units import byte_size, listed, parse_bytes
+from hlofast.opening.formats import as_message
 
 _AMOUNT = r"\d{1,20}(?:\.\d{1,20})? ?[KMGT]?"
 # A TPU numbers an entry on the line of its size, and a GPU on the line above.
@@ -66,7 +67,7 @@ class _Entry(NamedTuple):
 
 
 def read(data: bytes, path: str) -> Listing:
-    text = data.decode(errors="replace")
+    text = as_message(data)
     stated = {name: re.search(pattern, text) for name, pattern in _TOTALS.items()}
     totals = {name: _bytes(found[1]) for name, found in stated.items() if found}
     entries = _entries(text, path)
