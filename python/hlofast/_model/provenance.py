@@ -29,8 +29,12 @@ def scopes(op_name: str) -> list[str]:
 
 
 def scope_of(op_name: str, depth: int | None = None) -> str:
-    """An op_name without its last part, cut to `depth` parts if given."""
-    parts = scopes(op_name)
+    """An op_name without its last part, cut to `depth` parts if given.
+
+    XLA joins the names of two instructions that it merges, as in `jit(f)/mul;jit(f)/add`. The first counts.
+    """
+    top, slash, _ = op_name.partition("/")
+    parts = scopes(op_name.partition(f";{top}/")[0] if slash else op_name)
     return "/".join((parts[:-1] or parts)[:depth])
 
 

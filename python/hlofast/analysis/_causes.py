@@ -16,6 +16,7 @@ from hlofast.analysis._diff import Change
 from hlofast.analysis._origins import origin
 from hlofast.analysis._products import products
 from hlofast.analysis._shardings import place_alike, short_sharding, stated_sharding
+from hlofast.analysis._trip_counts import TripCount, loops
 from hlofast.analysis._walk import visit_of
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ _LEAST_SHARE = 0.01
 
 
 class Cause(NamedTuple):
-    """`kind` is "mesh", "cast", "product", "constraint", "collective", "remat" or "overlap".
+    """`kind` is "mesh", "cast", "product", "constraint", "loop", "collective", "remat" or "overlap".
 
     `source` is "file:line", or empty.
     """
@@ -120,6 +121,42 @@ def changed_constraints(changes: list[Change], effect: int) -> list[Cause]:
             cause = _with_caller("constraint", f"a sharding constraint {fate}", origin(one).source)
             sizes[cause] += _bytes_made(one)
     return [cause for cause, size in sizes.items() if size >= _LEAST_SHARE_OF_AN_ARRAY * effect]
+
+
+def _loops_by_line(module: Module, moved: Mapping[str, str]) -> dict[str, dict[TripCount, list[Instruction]]]:
+    """By the later program's lines. One line has several loops if it is differentiated, or called twice."""
+    found: dict[str, dict[TripCount, list[Instruction]]] = defaultdict(lambda: defaultdict(list))
+    for loop, count in loops(module).items():
+        if line := source_line(origin(loop).source):
+            found[moved.get(line, line)][count].append(loop)
+    return found
+
+
+def _bytes_made_in(loop: Instruction) -> int:
+    return sum(_bytes_made(each) for callee in loop.called_computations for each in callee.instructions)
+
+
+def changed_trips(
+    before: Module, after: Module, moved: Mapping[str, str], effect: int, has_grown: bool
+) -> list[Cause]:
+    """The loops whose trip counts have moved the same way as the FLOPs, largest first."""
+    old, new = _loops_by_line(before, moved), _loops_by_line(after, {})
+    sizes: Counter[Cause] = Counter()
+    for line, counts in new.items():
+        gone = [count for count in old.get(line, ()) if count not in counts]
+        come = [count for count in counts if count not in old.get(line, ())]
+        if len(gone) != 1 or len(come) != 1:
+            continue
+        [was], [now] = gone, come
+        if was.trips is None or now.trips is None or was.trips == now.trips:
+            continue
+        if (now.trips > was.trips) == has_grown:
+            first, second = (
+                f"{'at most ' if each.basis == 'bounded' else ''}{each.trips:,}" for each in (was, now)
+            )
+            cause = Cause("loop", f"the trip count of a loop went from {first} to {second}", line)
+            sizes[cause] = sum(map(_bytes_made_in, counts[now] if has_grown else old[line][was]))
+    return [cause for cause, size in sizes.most_common() if size >= _LEAST_SHARE * effect]
 
 
 def new_collectives(before: list[Collective], after: list[Collective], growth: int) -> list[Cause]:

@@ -13,7 +13,14 @@ from hlofast._core import Instruction, Module
 from hlofast._model.certainty import Certainty
 from hlofast._model.notes import Note, add_note, collecting_notes
 from hlofast.analysis._arguments import ArgumentChange, arguments, changed_arguments
-from hlofast.analysis._causes import Cause, changed_constraints, changed_mesh, changed_types, new_collectives
+from hlofast.analysis._causes import (
+    Cause,
+    changed_constraints,
+    changed_mesh,
+    changed_trips,
+    changed_types,
+    new_collectives,
+)
 from hlofast.analysis._collectives import (
     collective_bytes_by,
     collectives,
@@ -224,6 +231,11 @@ class Comparison:
         if self._unoptimised or not self.after.attrs.get("is_scheduled"):
             changes = diff(*self._unoptimised) if self._unoptimised else self.changes
             found += changed_constraints(changes, self._effect)
+        was, now = self.totals["flops"]
+        # Unrolling changes a trip count and not the work, and a loop over an argument follows its shape.
+        is_reshaped = any(each.what == "shape" for each in self.arguments)
+        if was and now and abs(now - was) * 100 > was and not is_reshaped:
+            found += changed_trips(*self._programs, self._moved_lines, self._effect, now > was)
         if shares := self._changed_share("recomputed_flops", ["flops"], 0.01):
             message = "jax.checkpoint (remat) recomputed {:.0%} of the FLOPs, and now {:.0%}".format(*shares)
             found.append(Cause("remat", message, ""))
@@ -244,14 +256,20 @@ class Comparison:
         return abs(new - old)
 
     def _changed_share(self, part: str, whole: list[str], least: float) -> list[float]:
-        """What share one total is of others, before and after, if that has changed by more than `least`."""
-        shares = []
+        """What share one total is of others, before and after, if that has changed by more than `least`.
+
+        The total itself must have moved the same way, or else it is the others that have changed.
+        """
+        shares, amounts = [], []
         for side, amount in enumerate(self.totals[part]):
             total = sum(self.totals[name][side] or 0 for name in whole)
             if amount is None or not total:
                 return []
             shares.append(amount / total)
-        return shares if abs(shares[0] - shares[1]) > least else []
+            amounts.append(amount)
+        has_risen = amounts[1] > amounts[0] and shares[1] - shares[0] > least
+        has_fallen = amounts[1] < amounts[0] and shares[0] - shares[1] > least
+        return shares if has_risen or has_fallen else []
 
     @cached_property
     def changes(self) -> list[Change]:

@@ -65,7 +65,8 @@ def _total(comparison: Comparison, measure: str, label: str, kind: Kind) -> tupl
             comparison.collective_bytes_by_axis.items(), key=lambda each: -abs(each[1][1] - each[1][0])
         )
         parts = [f"along {axis} {_signed(y - x, kind.spell)}" for axis, (x, y) in axes[:2] if axis and x != y]
-        parts += [f"most at {_place(top.name)}" for top in comparison.shares(measure)[:1] if top.name]
+        if before != after:
+            parts += [f"most at {_place(top.name)}" for top in comparison.shares(measure)[:1] if top.name]
     sides = figures(comparison, measure, kind)
     if all(side.certainty == "estimate" for side in sides):
         sides, parts = [side._replace(certainty="exact") for side in sides], [*parts, "an estimate"]

@@ -36,11 +36,14 @@ def flops(
         lambda module: analysis.total_cost(module, measure, not no_loops).value,
         byte_size if bytes else flop_count,
     )
-    module, key = chosen.load().module, by or "scope"
+    loaded, key = chosen.load(), by or "scope"
+    module = loaded.module
     shares = split(module, key, not no_loops, depth)
     if not by and not any(shares):
         key = "opcode"
         shares = split(module, key, not no_loops)
+    if loaded.as_written not in (None, module) and not bytes:
+        _note_lost_origins(shares)
     work, accessed = _total(module, "flops", not no_loops), _total(module, "bytes_accessed", not no_loops)
     left_out = list(dict.fromkeys([*_core._uncounted(module, measure), *_core._unknown_callers(module)]))
     if targets := Counter(filter(None, (each.attrs.get("custom_call_target") for each in left_out))):
@@ -69,6 +72,17 @@ def flops(
         "shares": shares,
     }
     return Answer(picking.about(chosen) | fields, blocks)  # type: ignore[arg-type]
+
+
+def _note_lost_origins(shares: dict[str, int]) -> None:
+    """The CPU compiler, for one, writes the gradient of a convolution's kernel anew, without metadata."""
+    lost, total = shares.get("", 0), sum(shares.values())
+    if lost * 20 > total:
+        message = (
+            f"the compiler kept no origin for {lost * 100 // total}% of the FLOPs; "
+            "--stage before_optimizations splits the program as it was written"
+        )
+        add_note(Note("lost-origins", message))
 
 
 def _total(module: Module, measure: _Measure, with_loops: bool) -> Figure:
