@@ -108,6 +108,19 @@ def test_the_result_of_a_tpu_chain_is_that_of_its_collective():
         assert set(chain.done.users) <= set(module.match(f"_(..., {made}, ...)"))
 
 
+def test_a_prefetch_hands_its_value_on_and_a_plain_copy_does_not():
+    module = entry(
+        "x = f32[2] parameter(0)",
+        "start = (f32[2]{0:S(1)}, f32[2], u32[]) copy-start(x)",
+        "near = f32[2]{0:S(1)} copy-done(start)",
+        "fetched = f32[2] abs(near)",
+        "other = f32[2] copy(x)",
+        "copied = f32[2] abs(other)",
+    )
+    assert names(module, "abs(parameter)") == ["fetched"]
+    assert names(module, "abs(copy(parameter))") == ["fetched", "copied"]
+
+
 def test_operands_are_matched_as_a_regular_expression_would():
     generator = random.Random(1)
     leaves = {"a": "abs", "c": "cosine", "s": "sine"}

@@ -180,6 +180,8 @@ impl<'d> Producers<'d> {
         }
         Ok(match opcode {
             Opcode::Parameter => self.argument(place),
+            // It fetches a value into another memory, where a plain copy may change its layout.
+            Opcode::CopyStart => to(operand(0), place.index),
             Opcode::GetTupleElement => {
                 let element = module.attributes(id).int(Key::Index).unwrap_or(0);
                 let tuple = operand(0).filter(|&tuple| !self.holds_async_state(tuple));
