@@ -137,3 +137,11 @@ def test_results_equal_those_of_parsing_every_stage(seed, tmp_path):
     reused = events()
     dump(tmp_path, [f"{text}// {step}" for step, text in enumerate(texts)])
     assert events() == reused
+
+
+def test_no_match_is_not_known_where_a_program_lacks_the_stage(tmp_path):
+    dump(tmp_path, [TEXT])
+    (tmp_path / "module_0002.other.before_optimizations.txt").write_text(TEXT)
+    assert command.run("grep", "cholesky", tmp_path, "--stage", "0").code == 2
+    assert hlofast.open(tmp_path).grep("cholesky", stage="0").verdict == "unknown"
+    assert command.run("grep", "cholesky", tmp_path, "--stage", "0", "-m", "1").code == 1

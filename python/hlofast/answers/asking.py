@@ -46,27 +46,25 @@ def ask(
             run.given.add_notes()
         return answer
 
-    return with_notes(answered, allow_incomplete, undecided_by(asked))
-
-
-def undecided_by(asked: str) -> Collection[str]:
-    """The codes of the notes with which a check does not fail. A search may have missed a match."""
-    if asked == "grep":
-        return (*_NOT_WHOLE, "unreadable", "subfolders", "several-modules")
-    return _NOT_WHOLE if asked in ("lint", "diff") else ()
+    undecided = _NOT_WHOLE if asked in ("lint", "diff") else ()
+    return with_notes(answered, allow_incomplete, undecided, is_search=asked == "grep")
 
 
 def with_notes(
-    answered: Callable[[], Answer], allow_incomplete: bool, undecided: Collection[str] = ()
+    answered: Callable[[], Answer],
+    allow_incomplete: bool,
+    undecided: Collection[str] = (),
+    is_search: bool = False,
 ) -> Answer:
     """Gives the answer the notes that were added on the way, and lets no check pass on what it did not see.
 
-    With a note whose code is among `undecided`, the check does not fail either.
+    With a note whose code is among `undecided`, the check does not fail either. Nor does a search with
+    any note on what was left out, since a match may be there.
     """
     with collecting_notes() as notes:
         answer = answered()
     answer.notes = tuple({note.message: note for note in notes}.values())
-    is_undecided = answer.verdict == "pass" or any(note.code in undecided for note in notes)
+    is_undecided = is_search or answer.verdict == "pass" or any(note.code in undecided for note in notes)
     if is_undecided and not answer.is_complete and not allow_incomplete:
         answer.verdict = "unknown"
     return answer

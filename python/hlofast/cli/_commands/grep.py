@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> Answer | int:
         return Answer({}, [], "pass" if has_match else "fail")
 
     answered = (lambda: grep.answer_of(searched)) if arguments.json else printed
-    answer = asking.with_notes(answered, arguments.allow_incomplete, asking.undecided_by("grep"))
+    answer = asking.with_notes(answered, arguments.allow_incomplete, is_search=True)
     if arguments.json:
         return answer
     for note in answer.notes:
