@@ -22,7 +22,7 @@ def program_digest(module: Module) -> str:
     text = _CHANNEL.sub(
         lambda found: f", channel_id={numbers.setdefault(found[1], len(numbers) + 1)}", written
     )
-    return (module if text == written or module.is_fragment else _core.parse(text)).fingerprint()
+    return (module if text == written else _core.parse(text)).fingerprint()
 
 
 class Divergence(NamedTuple):

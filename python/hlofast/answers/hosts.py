@@ -176,7 +176,13 @@ class _Reader:
 
     def program(self, found: FoundCompilation) -> _Program:
         def read() -> tuple[str, tuple[str, ...]]:
-            module = found.read()
+            with collecting_notes() as notes:
+                module = found.read()
+            # What is missing would look like a difference.
+            if module.is_fragment or _core._is_cut_short(module):
+                raise ValueError(f"the dump of {found.label} is cut short")
+            for note in notes:
+                add_note(note)
             return program_digest(module), tuple(each.name for each in _core._elided_constants(module))
 
         # Only a stage of a folder is a file by itself, and only that is not parsed yet.
