@@ -36,6 +36,15 @@ def test_names_and_source_lines_survive(stage):
     assert bool(module.find(opcode="fusion")) == (stage == "compiled")
 
 
+def test_source_lines_survive_where_as_text_has_no_option_for_them(monkeypatch):
+    """As in JAX 0.4."""
+    needs.jaxlib()
+    lowered, as_text = STAGES["lowered"](), jax.stages.Lowered.as_text
+    monkeypatch.setattr(jax.stages.Lowered, "as_text", lambda self, dialect=None: as_text(self, dialect))
+    (dot,) = hlofast.from_jax(lowered).find(opcode="dot")
+    assert dot.source[0].line == model.__code__.co_firstlineno + 1
+
+
 @pytest.mark.parametrize("stage", ["lowered", "exported"])
 def test_the_module_gives_jaxs_values(stage):
     needs.jaxlib()

@@ -3,6 +3,7 @@
 import json
 import lzma
 import sys
+import tarfile
 import warnings
 from pathlib import Path
 
@@ -32,6 +33,13 @@ def extracts():
                 continue
 
 
+def profiles():
+    yield (ROOT / "examples" / "train_step.xplane.pb").read_bytes()
+    for path in (CORPUS / "profiles.tar.xz", CORPUS / "versions" / "recorded.tar.xz"):
+        with tarfile.open(path) as archive:
+            yield from (archive.extractfile(it).read() for it in archive if it.name.endswith(".xplane.pb"))
+
+
 def seeds():
     modules = list(extracts())
     bare = [module.edit().strip_metadata().apply(verify=False) for module in modules]
@@ -54,7 +62,7 @@ def seeds():
             text.encode() for merge in merges for text in json.loads(merge).values() if isinstance(text, str)
         ],
         "pattern": [line.partition(b" =>")[0] for line in PATTERNS.read_bytes().splitlines()] + lines,
-        "profile": [(ROOT / "examples" / "train_step.xplane.pb").read_bytes()],
+        "profile": list(profiles()),
     }
 
 

@@ -49,7 +49,7 @@ def test_the_table_and_the_json_say_the_same(file):
         ("scope", r"52.0 us .* f/mlp"),
         ("source", r"24.0 us .* m.py:3"),
         ("module", r"156 us .* step\(1\)"),
-        ("step", r"train 1 +90.0 ns +GPU:1 +30.0 us +22.0 us +8.00 us +12.0 us"),
+        ("step", r"train 1 +100 us +70.0 us +GPU:1 +30.0 us +22.0 us +8.00 us +12.0 us"),
         ("device", r"60.0 us +32.0 us +28.0 us +12.0 us +GPU:0"),
         ("kernel", "All the time has an instruction"),
     ],
@@ -114,6 +114,31 @@ def test_what_has_no_match_is_new_or_removed_and_what_has_no_instruction_is_left
     assert (
         "twice (new)" in out and "twice (removed)" in out and "0.0% of the time before and 10.0% after" in out
     )
+
+
+def _compared(file, before, after):
+    return compare(hlofast.load_profile(file(before)), hlofast.load_profile(file(after)))
+
+
+@pytest.mark.parametrize("held", [(True, False), (False, True), (False, False)])
+def test_a_program_without_its_module_is_matched_by_its_names(file, held):
+    before, after = (
+        (profiles.held() if has_module else b"") + profiles.gpu_device(product=time) + profiles.gpu_host()
+        for has_module, time in zip(held, (10, 25), strict=True)
+    )
+    comparison = _compared(file, before, after)
+    assert [shift.change for shift in comparison.shifts] == approx([15e-6, 0, 0])
+    assert next(iter(comparison.by("source"))) == ("m.py:1" if any(held) else "")
+
+
+@pytest.mark.parametrize("names", [("begin", "product", "other"), ("begin", "product", "command_buffer_1")])
+@pytest.mark.parametrize("order", [1, -1])
+def test_no_change_is_shown_that_may_come_from_time_without_instructions(file, names, order):
+    module = profiles.held() if "command_buffer_1" in names else b""
+    pair = [profiles.held() + profiles.gpu_device(), module + profiles.gpu_device(names=names)]
+    comparison = _compared(file, *(each + profiles.gpu_host() for each in pair[::order]))
+    assert [shift.change for shift in comparison.shifts] == approx([0, 0] if module else [])
+    assert comparison.left_out == approx((6 / 36, 6 / 36) if module else (1, 1))
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import contextlib
 import gzip
+import pickle
 import random
 import re
 
@@ -85,6 +86,17 @@ def test_a_module_that_cannot_be_read_leaves_its_times(tmp_path):
 def test_a_profile_with_no_events_still_has_its_modules(tmp_path):
     path = written(tmp_path / "p", modules({4: hlofast.parse(OTHER)}))
     assert hlofast.load(path).name == load_profile(path).modules[4].name == "other"
+
+
+def test_a_profile_pickles_with_its_instructions_and_idle_modules(tmp_path):
+    data = profiles.gpu() + modules({4: hlofast.parse(OTHER)})
+    profile = load_profile(written(tmp_path / "p", data))
+    copy = pickle.loads(pickle.dumps(profile))
+    assert (copy.steps, copy.devices, copy.modules[4].name) == (profile.steps, profile.devices, "other")
+    assert [op.instruction for op in copy.ops] == [
+        copy.modules[1].instructions[op.name] for op in profile.ops
+    ]
+    assert [shift.change for shift in hlofast.profile.compare(profile, copy).shifts] == [0, 0, 0]
 
 
 @pytest.mark.parametrize(

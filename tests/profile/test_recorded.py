@@ -73,13 +73,16 @@ def test_a_planted_slow_line_comes_first(recorded):
     assert recorded[0].by("source")[0].name.endswith(f"program.py:{line}")
 
 
-def test_times_are_those_that_jax_reads(recorded):
-    events, expected = recorded[1], Counter()
+def test_times_lie_between_the_events_and_the_ends_that_jax_reads(recorded):
+    events, least, most = recorded[1], Counter(), Counter()
     ends = {stats["_c"]: at + length for name, at, length, stats in events if name.startswith("end: ")}
     for _, at, length, stats in events:
         if "hlo_op" in stats:
-            expected[stats["hlo_op"]] += max(length, ends.get(stats["_p"], 0) - at) / 1e9
-    assert {op.name: op.seconds for op in hlofast.load_profile(EXAMPLE).ops} == approx(expected)
+            least[stats["hlo_op"]] += length / 1e9
+            most[stats["hlo_op"]] += max(length, ends.get(stats["_p"], 0) - at) / 1e9
+    times = {op.name: op.seconds for op in hlofast.load_profile(EXAMPLE).ops}
+    assert times.keys() == most.keys()
+    assert all(least[name] - 1e-12 <= time <= most[name] + 1e-12 for name, time in times.items())
 
 
 def test_the_example_names_no_machine():

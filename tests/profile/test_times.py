@@ -8,18 +8,9 @@ from pytest import approx
 import hlofast
 from hlofast import analysis
 from support import corpus, profiles
-from support.xplane import Event, cpu_end, cpu_op, kernel, plane, put, step, tpu_op
+from support.xplane import Event, cpu_op, kernel, plane, put, step, tpu_op
 
 US = 1e-6
-
-
-@pytest.fixture
-def load(tmp_path):
-    def load(data, *arguments, **options):
-        (tmp_path / "host.xplane.pb").write_bytes(data)
-        return hlofast.load_profile(tmp_path / "host.xplane.pb", *arguments, **options)
-
-    return load
 
 
 def times(profile):
@@ -131,11 +122,9 @@ def test_a_groups_total_counts_a_body_once(load):
     assert totals("module") == {"step(1)": (50, 50)}
 
 
-def test_ends_that_are_late_or_missing_are_owned_up_to(load):
-    wait = Event("ThunkExecutor::Execute (wait for completion)", 0, 10, {"run_id": 1, "device_ordinal": 0})
-    events = [wait, cpu_op("product", 1, 2, 1), cpu_end("product", 30, 1), cpu_op("twice", 4, 1, 2)]
-    missing, late = load(profiles.held() + plane("/host:CPU", {"pool": events})).notes
-    assert "end was not recorded" in missing and "at least 2e-05 s" in late
+def test_an_end_that_is_missing_is_owned_up_to(load):
+    (note,) = load(profiles.held() + plane("/host:CPU", {"pool": [cpu_op("twice", 4, 1, 2)]})).notes
+    assert "end was not recorded" in note
 
 
 def test_all_time_has_an_instruction_or_a_reason(load):
@@ -159,6 +148,27 @@ def test_all_time_has_an_instruction_or_a_reason(load):
 def test_a_viewers_derived_lines_are_not_counted_again(load):
     lines = {"Stream #1": [kernel("product", 0, 5)], "XLA Ops": [kernel("product", 0, 5)]}
     assert times(load(plane("/device:GPU:0", lines, first_line_id=0xDEADBEEE))) == {"product": (1, 5, 5)}
+
+
+def test_kernels_in_a_command_buffer_are_told_apart_by_their_names(load):
+    events = [
+        kernel("command_buffer_1", 0, 10, "gemm"),
+        kernel("command_buffer_1", 5, 20, "ncclDevKernel_AllReduce"),
+        kernel("command_buffer_2", 30, 1, "gemm"),
+    ]
+    profile = load(profiles.held() + on_gpu(events))
+    (device,), (gap,) = profile.devices, profile.unattributed
+    assert (device.hidden_seconds, device.exposed_seconds) == approx((5 * US, 15 * US))
+    assert gap.kernels == (("ncclDevKernel_AllReduce", 1, approx(20 * US)), ("gemm", 2, approx(11 * US)))
+
+
+def test_a_sparsecore_works_for_its_tpu_wherever_its_plane_stands(load):
+    lines = {"Sparse Core Ops": [tpu_op("twice", 31, 2, profiles.TPU_ID)]}
+    profile = load(plane("/device:TPU:0 SparseCore 1", lines) + profiles.tpu())
+    (device,) = profile.devices
+    assert (device.name, device.model, device.busy_seconds) == ("TPU:0", "TPU v0", approx(30 * US))
+    assert {it.name: it.seconds_per_step for it in profile.by()}["twice"] == approx(8 * US)
+    assert "SparseCores ran for 2.00 us" in profile.notes[0]
 
 
 def test_a_clock_that_counts_from_1970_changes_nothing(load):

@@ -14,7 +14,7 @@ from hlofast.answers.form.answer import Answer
 from hlofast.answers.form.blocks import Block, Column, Kind, Table
 from hlofast.answers.form.columns import COUNT, SECONDS, SHARE, facts, of_first, text
 from hlofast.opening.runs import FoundRun
-from hlofast.profile import Device, Group, Key, Profile, read_profile
+from hlofast.profile import Device, Group, HostTime, Key, Profile, Step, read_profile
 
 _OF_OPS = get_args(Key)
 _OTHERS = ("step", "device", "kernel")
@@ -32,6 +32,9 @@ _DEVICE = [
     *facts("model", "hidden_seconds", "exposed_seconds", "peak_flops", "peak_bandwidth"),
 ]
 _IDLE = Device("", "", 0.0, 0.0, 0.0, None, None)
+# Less than this part of a time is not worth naming.
+_NOTICEABLE = 0.01
+_MOST_ANNOTATIONS = 3
 _STEP = [
     *facts("name", "number"),
     Column(
@@ -40,12 +43,16 @@ _STEP = [
         get=lambda step: shortened(step.name, 40) + ("" if step.number is None else f" {step.number}"),
     ),
     Column("seconds", "lasted", SECONDS),
+    *facts("annotated_seconds"),
+    Column(None, "host", SECONDS, lambda step: step.host.seconds if step.host else None, is_optional=True),
+    Column("host", get=lambda step: _host_fields(step.host)),
     Column("slowest_device", "slowest device", get=lambda step: _name(step.slowest_device), is_optional=True),
     Column("devices", get=lambda step: Table(_DEVICE, step.devices)),
     *of_first(
         (each.without_key()._replace(is_optional=True) for each in _LOAD),
         lambda step: step.slowest_device or _IDLE,
     ),
+    Column(None, "host's time is in", get=lambda step: _annotations(step.host) or None, is_optional=True),
 ]
 
 
@@ -96,6 +103,8 @@ def profile(
         "slowest_device": _name(found.slowest_device),
         "devices": Table(_DEVICE, found.devices),
         "steps": Table(_STEP, found.steps),
+        "host_in_steps": _host_fields(found.host_in_steps),
+        "host_outside_steps": _host_fields(found.host_outside_steps),
         "unattributed": Table(
             facts("reason", "explanation", "count", "seconds", "kernels"), found.unattributed
         ),
@@ -108,6 +117,13 @@ def profile(
 def add_notes(found: Profile) -> None:
     for message in found.notes:
         add_note(Note("profile", message))
+    if _lacks_instructions(found):
+        message = (
+            "the profile has no events of instructions. On a CPU, JAX 0.6 records them only with "
+            "ProfileOptions.host_tracer_level = 3, and JAX 0.4.30 only with "
+            "XLA_FLAGS=--xla_cpu_enable_xprof_traceme=true"
+        )
+        add_note(Note("no-instructions", message, is_left_out=True))
     for gap in found.unattributed:
         amount = f"{duration(gap.seconds)} ({share(gap.seconds, found.self_seconds)})"
         add_note(Note(gap.reason, f"{amount} is unattributed, in {gap.explanation}", is_left_out=True))
@@ -117,17 +133,63 @@ def _name(device: Device | None) -> str | None:
     return device.name if device else None
 
 
+def _lacks_instructions(found: Profile) -> bool:
+    return not found.ops and not found.unattributed and (found._has_calls or bool(found.steps))
+
+
+def _host_fields(host: HostTime | None) -> dict[str, object] | None:
+    return {"seconds": host.seconds, "annotations": host.annotations} if host else None
+
+
+def _annotations(host: HostTime | None, step_count: int = 1) -> str:
+    if host is None:
+        return ""
+    large = [entry for entry in host.annotations.items() if entry[1] > _NOTICEABLE * host.seconds]
+    return ", ".join(
+        f"{shortened(name, 40)} ({duration(seconds / step_count)})"
+        for name, seconds in large[:_MOST_ANNOTATIONS]
+    )
+
+
+def _host_share(found: Profile) -> Iterator[str]:
+    def covered(host: HostTime, step_count: int) -> str:
+        return f", in {names}." if (names := _annotations(host, step_count)) else "."
+
+    steps, inside, outside = found.steps, found.host_in_steps, found.host_outside_steps
+    whole = sum(step.seconds for step in steps)
+    if inside and inside.seconds > _NOTICEABLE * whole:
+        amount = (
+            f"{duration(inside.seconds / len(steps))} of the average step ({share(inside.seconds, whole)})"
+        )
+        yield f"Host: no device works for {amount}{covered(inside, len(steps))}"
+    if outside and steps and outside.seconds > _NOTICEABLE * whole:
+        gaps = max(len(steps) - 1, 1)
+        amount = f"{duration(outside.seconds / gaps)} between one step and the next"
+        yield f"Host: no device works for {amount}{covered(outside, gaps)}"
+    if outside and not steps and outside.seconds > _NOTICEABLE * found.self_seconds:
+        amount = f"{duration(outside.seconds)} between the first work and the last"
+        yield f"Host: no device works for {amount}{covered(outside, 1)}"
+
+
+def _steps(steps: Sequence[Step]) -> str:
+    if not steps:
+        return "no steps are marked"
+    return f"{plural(len(steps), 'step')}, typically of {duration(median(step.seconds for step in steps))}"
+
+
 def _summary(found: Profile) -> Iterator[str]:
-    devices, steps = found.devices, found.steps
-    if not devices:
+    devices = found.devices
+    if _lacks_instructions(found):
+        yield f"No instruction was recorded; {_steps(found.steps)}."
+        return
+    if not found.ops and not found.unattributed:
         yield "No device ran anything while this profile was recorded."
         return
     models = ", ".join(sorted({device.model for device in devices} - {""}))
-    where = plural(len(devices), "device") + (f" ({shortened(models, 60)})" if models else "")
-    when = "no steps are marked"
-    if steps:
-        when = f"{plural(len(steps), 'step')}, typically of {duration(median(it.seconds for it in steps))}"
-    yield f"{duration(found.self_seconds)} of self time on {where}; {when}."
+    where = plural(len(devices), "device") if devices else "an unknown number of devices"
+    where += f" ({shortened(models, 60)})" if models else ""
+    yield f"{duration(found.self_seconds)} of self time on {where}; {_steps(found.steps)}."
+    yield from _host_share(found)
     if len(devices) > 1 and (slowest := found.slowest_device):
         longest, typical = slowest.working_seconds, median(device.working_seconds for device in devices)
         times = f"{duration(longest)} (median: {duration(typical)})"
@@ -188,7 +250,7 @@ def _guessed(group: Group, key: str) -> float | None:
 
 
 def _legend(found: Profile, key: str, shown: Sequence[Group]) -> Iterator[str]:
-    if found.steps or len(found.devices) > 1:
+    if found.devices and (found.steps or len(found.devices) > 1):
         per_step = "; `per step` is one step on one device" if found.steps else ""
         yield f"Times are added up over the whole profile{per_step}."
     if of_peak := [each for group in shown for each in found.shares_of_peak(group) if each is not None]:
@@ -201,7 +263,7 @@ def _legend(found: Profile, key: str, shown: Sequence[Group]) -> Iterator[str]:
 def _kernels(found: Profile, limit: int | None) -> list[Block]:
     rows = [(kernel, gap.reason) for gap in found.unattributed for kernel in gap.kernels]
     if not rows:
-        return ["All the time has an instruction."] if found.devices else []
+        return ["All the time has an instruction."] if found.ops else []
     columns = [
         Column(None, "self", SECONDS, lambda row: row[0].seconds),
         Column(None, "share", SHARE, lambda row: _part(row[0].seconds, found)),

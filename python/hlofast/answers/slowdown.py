@@ -65,21 +65,30 @@ def _names(shift: Shift) -> str:
 def compared(before: Profile, after: Profile, key: Key, depth: int | None, limit: int | None) -> Answer:
     comparison = compare(before, after)
     if not comparison.shifts:
-        raise ValueError("neither profile has time with an instruction to compare; --dump can supply modules")
+        raise ValueError(
+            "the profiles have no instructions that can be compared; --dump can supply missing modules"
+        )
     for each in (before, after):
         for message in each.notes:
             add_note(Note("profile", f"{paths.file_name(each.paths[0])}: {message}"))
     if any(comparison.left_out):
         shares = "{:.1%} of the time before and {:.1%} after".format(*comparison.left_out)
-        message = f"not compared, since it has no instruction or no {comparison.per}: {shares}"
+        message = (
+            f"not compared, for want of an instruction or a {comparison.per} in either profile: {shares}"
+        )
         add_note(Note("not-compared", message, is_left_out=True))
+    pairs = [(shift.before, shift.after) for shift in comparison.shifts if shift.before and shift.after]
+    by_name = sum(x.instruction is None or y.instruction is None for x, y in pairs)
+    if by_name:
+        message = "Where a module is missing, programs with all the same names are taken to be the same."
+        add_note(Note("matched-by-name", message))
     rows: list[Any] = list(comparison.shifts)
     if key == "instruction":
         about = [each.without_key() for each in op_columns(False)[1:]]
         columns = [
             *_TIMES,
             Column(None, "instruction", get=_names),
-            *of_first(about, lambda it: it.after or it.before),
+            *of_first(about, lambda it: it.op),
         ]
         columns += [
             Column("before", get=lambda it: _op(it.before)),
@@ -96,10 +105,11 @@ def compared(before: Profile, after: Profile, key: Key, depth: int | None, limit
     growth = f" ({new / old - 1:+.1%})" if old else ""
     came = sum(shift.before is None for shift in comparison.shifts)
     went = sum(shift.after is None for shift in comparison.shifts)
-    matched = plural(len(comparison.shifts) - came - went, "instruction")
+    matched = plural(len(pairs) - by_name, "instruction") + " matched by structure"
+    matched += f", {by_name:,} by name" if by_name else ""
     blocks: list[Block] = [
         f"Self time of one {unit} on one device: {duration(old)} -> {duration(new)}{growth}.",
-        f"{matched} matched by structure, {came:,} new and {went:,} removed.",
+        f"{matched}, {came:,} new and {went:,} removed.",
     ]
     blocks += ["", Table(columns, changed, limit)] if changed else []
     times = {"before_seconds": old, "after_seconds": new, "left_out": comparison.left_out}

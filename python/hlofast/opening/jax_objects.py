@@ -17,7 +17,7 @@ def from_jax(program: Any, /) -> _core.Module:
     """
     classes = {each.__name__ for each in type(program).__mro__ if each.__module__.partition(".")[0] == "jax"}
     if "Lowered" in classes:
-        module = stablehlo.parse(program.as_text(debug_info=True)).to_hlo()
+        module = stablehlo.parse(_stablehlo_text(program)).to_hlo()
         return _with_closed_over(module, getattr(program, "_lowering", None))
     if "Exported" in classes:
         return stablehlo.parse(program.mlir_module()).to_hlo()
@@ -26,6 +26,15 @@ def from_jax(program: Any, /) -> _core.Module:
     raise TypeError(
         f"from_jax takes a lowered, compiled or exported program, not {_described(program, classes)}"
     )
+
+
+def _stablehlo_text(lowered: Any) -> str:
+    """With its source lines."""
+    try:
+        return str(lowered.as_text(debug_info=True))
+    except TypeError:
+        # JAX 0.4 has no such option, but MLIR's own printer has.
+        return str(lowered.compiler_ir("stablehlo").operation.get_asm(enable_debug_info=True))
 
 
 def _compiled(program: Any) -> _core.Module:

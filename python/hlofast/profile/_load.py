@@ -18,7 +18,7 @@ from hlofast.opening.runs import FoundRun
 from hlofast.profile import _notes
 from hlofast.profile._modules import Dump, Finder, Recorded
 from hlofast.profile._profile import Profile, Program
-from hlofast.profile._rows import Device, Kernel, Op, Reason, Step, Unattributed
+from hlofast.profile._rows import Device, HostTime, Kernel, Op, Reason, Step, Unattributed
 
 
 class _Activity(NamedTuple):
@@ -81,15 +81,11 @@ def read_profile(
     if given := run.given:
         modules = [module and given.applied(module) for module in modules]
     found = trace.join(modules)
-
-    def all_modules() -> dict[int, Module]:
-        by_id: dict[int, Module] = {}
-        for program, module in zip(recorded, modules, strict=True):
-            module = module if program.op_names else finder.embedded(program)
-            if module is not None and program.id is not None:
-                by_id.setdefault(program.id, module)
-        return by_id
-
+    held: dict[int, Module | bytes] = {}
+    for program, module in zip(recorded, modules, strict=True):
+        content = module if program.op_names else program.proto
+        if content is not None and program.id is not None:
+            held.setdefault(program.id, content)
     activities = [
         _Activity(*head, *counts, *times, *costs, *origin)
         for head, counts, times, costs, origin in found["activities"]
@@ -99,14 +95,21 @@ def read_profile(
     devices, steps = _devices_and_steps(found, names, activities, (peak_flops, peak_bandwidth))
     total = sum(activity.self_seconds for activity in activities)
     programs = (
-        Program(module, tuple(members[place]), found["runs"][place])
-        for place, module in enumerate(modules)
-        if module is not None and place in members
+        Program(recorded[place].name, modules[place], tuple(own), found["runs"][place])
+        for place, own in sorted(members.items())
     )
-    notes += _notes.of(found, ops, steps)
-    unattributed = _unattributed(activities, recorded)
     return Profile(
-        files, ops, devices, steps, unattributed, tuple(notes), total, tuple(programs), all_modules
+        paths=files,
+        ops=ops,
+        devices=devices,
+        steps=steps,
+        unattributed=_unattributed(activities, recorded, found["buffered_kernels"]),
+        notes=(*notes, *_notes.of(found, ops, steps)),
+        self_seconds=total,
+        host_outside_steps=_host_time(found["host_outside_steps"]),
+        _programs=tuple(programs),
+        _held=held,
+        _has_calls=found["has_calls"],
     )
 
 
@@ -120,7 +123,9 @@ def _add(trace: _core._Trace, contents: Contents) -> str:
 
 
 def _device_names(devices: list[Any], host_count: int) -> list[str]:
-    """Distinct, also where two files give the same name for their host."""
+    """Distinct, also where two files give the same name for their host. There are none if some are merged."""
+    if any(is_merged for *_, is_merged in devices):
+        return []
     names, seen = [], Counter[str]()
     for (host, name, _), *_ in devices:
         label = f"{host}/{name}" if host_count > 1 else name
@@ -156,7 +161,7 @@ def _ops(
             executions=each.executions,
             flops=each.flops,
             bytes_accessed=each.bytes_accessed,
-            by_device={device_names[device]: seconds for device, seconds in each.by_device},
+            by_device={device_names[device]: seconds for device, seconds in each.by_device if device_names},
             self_seconds_in_steps=each.seconds and each.self_seconds * (each.seconds_in_steps / each.seconds),
             parent=ranks.get(each.parent),
         )
@@ -171,11 +176,11 @@ def _devices_and_steps(
     activities: list[_Activity],
     given_peaks: tuple[float | None, float | None],
 ) -> tuple[tuple[Device, ...], tuple[Step, ...]]:
-    active = {device for each in activities for device, _ in each.by_device}
+    active = {device for each in activities for device, _ in each.by_device if names}
     devices: list[Device] = []
     in_steps: list[list[Device]] = [[] for _ in found["steps"]]
     for place in sorted(active, key=lambda place: _in_number_order(names[place])):
-        (_, _, model), stated_peaks, whole, steps = found["devices"][place]
+        (_, _, model), stated_peaks, whole, steps, _ = found["devices"][place]
         flops, bandwidth = (given or stated for given, stated in zip(given_peaks, stated_peaks, strict=True))
         for rows, (busy, hidden, exposed) in [
             (devices, whole),
@@ -183,10 +188,14 @@ def _devices_and_steps(
         ]:
             rows.append(Device(names[place], model, busy, hidden, exposed, flops, bandwidth))
     made = (
-        Step(name, number, seconds, tuple(rows))
-        for (name, number, seconds), rows in zip(found["steps"], in_steps, strict=True)
+        Step(name, number, seconds, tuple(rows), annotated, _host_time(host))
+        for (name, number, seconds, annotated, host), rows in zip(found["steps"], in_steps, strict=True)
     )
     return tuple(devices), tuple(made)
+
+
+def _host_time(fields: tuple[float, list[tuple[str, float]]] | None) -> HostTime | None:
+    return HostTime(fields[0], dict(fields[1])) if fields else None
 
 
 def _in_number_order(name: str) -> tuple[str, int, str]:
@@ -194,7 +203,9 @@ def _in_number_order(name: str) -> tuple[str, int, str]:
     return kind, len(number), number
 
 
-def _unattributed(activities: list[_Activity], recorded: list[Recorded]) -> tuple[Unattributed, ...]:
+def _unattributed(
+    activities: list[_Activity], recorded: list[Recorded], buffered: list[tuple[str, int, float]]
+) -> tuple[Unattributed, ...]:
     gaps: dict[Reason, list[_Activity]] = {}
     for each in sorted(activities, key=lambda each: -each.self_seconds):
         if each.gap:
@@ -203,6 +214,16 @@ def _unattributed(activities: list[_Activity], recorded: list[Recorded]) -> tupl
     for reason, members in gaps.items():
         modules = dict.fromkeys(recorded[each.program].label for each in members if each.program is not None)
         kernels = tuple(Kernel(each.name, each.events, each.self_seconds) for each in members)
+        if reason == "command-buffer" and buffered:
+            kernels = _by_name(buffered)
         count, seconds = sum(each.events for each in kernels), sum(each.seconds for each in kernels)
         rows.append(Unattributed(reason, _notes.explanation(reason, list(modules)), count, seconds, kernels))
     return tuple(sorted(rows, key=lambda row: -row.seconds))
+
+
+def _by_name(kernels: list[tuple[str, int, float]]) -> tuple[Kernel, ...]:
+    sums: dict[str, Kernel] = {}
+    for name, events, seconds in kernels:
+        known = sums.get(name, Kernel(name, 0, 0.0))
+        sums[name] = Kernel(name, known.events + events, known.seconds + seconds)
+    return tuple(sorted(sums.values(), key=lambda kernel: -kernel.seconds))

@@ -50,12 +50,9 @@ class Finder:
         self._path, self._notes = path, notes
         self._candidates = [candidate for dump in dumps for candidate in _candidates(dump)]
 
-    def embedded(self, program: Recorded) -> Module | None:
-        return None if program.proto is None else _core.from_proto(program.proto, path=self._path)
-
     def find(self, program: Recorded) -> Module | None:
         try:
-            module = self.embedded(program)
+            module = None if program.proto is None else _core.from_proto(program.proto, path=self._path)
         except ParseError as error:
             self._notes.append(f"The profile's copy of {program.label} cannot be read: {error.message}.")
             module = None

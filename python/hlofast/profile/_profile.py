@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from hlofast._core import Module
+from hlofast._core import Module, from_proto
 from hlofast._system import files
 from hlofast.profile._groups import Key, grouped
-from hlofast.profile._rows import Device, Group, Op, Step, Unattributed, slowest
+from hlofast.profile._rows import Device, Group, HostTime, Op, Step, Unattributed, added, slowest
 
 _COLUMNS = {
     "program_id": "uint64",
@@ -33,7 +32,8 @@ _COLUMNS = {
 class Program(NamedTuple):
     """A module that ran, with its ops, and how often it ran on all devices together if that is known."""
 
-    module: Module
+    name: str
+    module: Module | None
     ops: tuple[Op, ...]
     runs: int | None
 
@@ -43,7 +43,8 @@ class Profile:
     """What `load_profile` returns. `ops` has the most self time first.
 
     `self_seconds` is all the time that devices recorded: that of the ops with an instruction, and that in
-    `unattributed`. `notes` says in sentences what else was left out or guessed.
+    `unattributed`. `notes` says in sentences what else was left out or guessed. `host_outside_steps` is
+    between the steps, or with no steps between the first work and the last.
     """
 
     paths: tuple[str, ...]
@@ -53,13 +54,26 @@ class Profile:
     unattributed: tuple[Unattributed, ...]
     notes: tuple[str, ...]
     self_seconds: float
+    host_outside_steps: HostTime | None
     _programs: tuple[Program, ...]
-    _all_modules: Callable[[], Mapping[int, Module]]
+    # By program id: a module, or the proto of one that has no events.
+    _held: dict[int, Module | bytes]
+    # Whether the host ran compiled functions, which it records even where devices record nothing.
+    _has_calls: bool
 
     @cached_property
     def modules(self) -> dict[int, Module]:
         """By program id. Those that have no events are decoded when this is first asked for."""
-        return dict(self._all_modules())
+        return {
+            id: from_proto(held, path=self.paths[0]) if isinstance(held, bytes) else held
+            for id, held in self._held.items()
+        }
+
+    @property
+    def host_in_steps(self) -> HostTime | None:
+        """The host's time in all steps together, if any is known."""
+        known = [step.host for step in self.steps if step.host]
+        return added(known) if known else None
 
     @property
     def slowest_device(self) -> Device | None:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
@@ -22,7 +24,8 @@ class Op:
     `seconds` includes the instructions that run inside it, as in a loop, and `self_seconds` does not. On a
     GPU, `count` is of kernels, of which one of its `executions` may take several. `flops` and
     `bytes_accessed` are of all executions, and None where they are not known. `parent` is the place in
-    `Profile.ops` of the loop or call around it. `by_device` is the self time on each device where it ran.
+    `Profile.ops` of the loop or call around it. `by_device` is the self time on each device where it ran,
+    and is empty if the profile does not tell its devices apart.
     """
 
     program_id: int | None
@@ -109,14 +112,40 @@ class Device:
         return self.busy_seconds - self.exposed_seconds
 
 
+@dataclass(frozen=True, slots=True)
+class HostTime:
+    """Time in which no device worked, and the part of it that each annotation covers, the largest first.
+
+    Annotations may lie inside each other or on several threads, so their parts can add up to more.
+    """
+
+    seconds: float
+    annotations: dict[str, float]
+
+
+def added(times: Iterable[HostTime]) -> HostTime:
+    seconds, annotations = 0.0, defaultdict[str, float](float)
+    for time in times:
+        seconds += time.seconds
+        for name, covered in time.annotations.items():
+            annotations[name] += covered
+    return HostTime(seconds, dict(sorted(annotations.items(), key=lambda entry: -entry[1])))
+
+
 @dataclass(frozen=True, slots=True, repr=False)
 class Step:
-    """An annotated step: how long the annotation lasted, and what each device did for it."""
+    """An annotated step, and what each device and the host did for it.
+
+    `seconds` lasts until the work that it launched is done, and leaves out the wait for earlier steps.
+    `annotated_seconds` is how long the annotation lasted. `host` is None if no device recorded anything.
+    """
 
     name: str
     number: int | None
     seconds: float
     devices: tuple[Device, ...]
+    annotated_seconds: float
+    host: HostTime | None
 
     @property
     def slowest_device(self) -> Device | None:

@@ -27,7 +27,7 @@ class Times:
         self.device_count = len({device for op in self.ops.values() for device in op.by_device}) or 1
 
     def seconds(self, instruction: Instruction) -> float | None:
-        """Self time over the whole profile, as a mean over the devices."""
+        """Self time over the whole profile, as a mean over the devices if the profile tells them apart."""
         op = self.ops.get(instruction)
         return None if op is None else op.self_seconds / self.device_count
 
@@ -37,10 +37,8 @@ class Times:
             "stepSeconds": fmean(step.seconds for step in steps) if steps else None,
             "steps": len(steps),
             "seconds": sum(op.self_seconds for op in self.ops.values()) / self.device_count,
-            "devices": self.device_count,
-            "exposedShare": slowest.exposed_seconds / slowest.busy_seconds
-            if slowest and slowest.busy_seconds
-            else 0,
+            "devices": self.device_count if self.profile.devices else None,
+            "exposedShare": slowest and slowest.exposed_seconds / (slowest.busy_seconds or 1),
         }
 
 

@@ -126,15 +126,15 @@ impl Origins {
     }
 
     /// How many frames of libraries lie inside the user's line, in the stack that this metadata names.
-    pub fn library_depth(&self, metadata: &Metadata) -> usize {
-        self.frames.of(metadata.stack_frame_id).map_or(0, |frame| frame.depth)
+    pub fn library_depth(&self, document: &Document, metadata: &Metadata) -> usize {
+        self.frames.of(document.frame_id(metadata)).map_or(0, |frame| frame.depth)
     }
 
     /// The file and line that answers name, if the instruction's own metadata has a stack.
     pub fn users_line<'d>(&self, document: &'d Document, id: InstructionId) -> Option<(Cow<'d, [u8]>, i32)> {
         let mut metadata = document.metadata(id);
-        if let Some(frame) = self.frames.of(metadata.stack_frame_id) {
-            metadata.stack_frame_id = frame.id;
+        if let Some(frame) = self.frames.of(document.frame_id(&metadata)) {
+            (metadata.stack_frame_id, metadata.source_line) = (frame.id, 0);
         }
         let (file, line) = document.innermost_frame(&metadata)?;
         Some((file.decode(document.text()), line))

@@ -9,8 +9,10 @@ use super::hlo::module::Module;
 use super::text::to_str;
 use super::upcalls;
 use crate::analysis::matching::partners;
-use crate::formats::profile::join::{self, Gap, Joined, Role};
-use crate::formats::profile::timeline::{self, Load, Time};
+use crate::formats::profile::figures::Figures;
+use crate::formats::profile::join::{Gap, Joined, Role};
+use crate::formats::profile::steps::HostTime;
+use crate::formats::profile::timeline::{Load, Time};
 use crate::formats::profile::{read, trace};
 use crate::ir::spelling::Put;
 use crate::source::diagnostic::Diagnostic;
@@ -92,16 +94,13 @@ impl Trace {
 
     /// Everything else, given the module of each program. `hlofast/profile/_load.py` names the fields.
     fn join<'py>(
-        &self,
+        &mut self,
         py: Python<'py>,
         modules: Vec<Option<Bound<'py, Module>>>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (trace, answer) = (&self.0, PyDict::new(py));
         let models: Vec<_> = modules.iter().map(|module| Some(module.as_ref()?.get().model())).collect();
-        let join = py.detach(|| join::join(trace, &models))?;
-        let (times, timelines) = py.detach(|| {
-            (timeline::times(trace, &join.activities), timeline::timelines(trace, &join.activities))
-        });
+        let Figures { join, times, timelines, steps } = py.detach(|| Figures::of(&mut self.0, &models))?;
+        let (trace, answer) = (&self.0, PyDict::new(py));
 
         let rows = PyList::empty(py);
         for (place, joined) in (0..).zip(&join.activities) {
@@ -111,24 +110,48 @@ impl Trace {
         }
         answer.set_item("activities", rows)?;
         answer.set_item("runs", join.runs)?;
+        let kernels = trace.sums.iter().filter_map(|sum| {
+            let is_buffered = join.activities[sum.activity as usize].gap == Some(Gap::CommandBuffer);
+            let name = &trace.kernels[sum.kernel.filter(|_| is_buffered)? as usize];
+            Some((to_str(py, name), sum.count, seconds(sum.time)))
+        });
+        answer.set_item("buffered_kernels", kernels.collect::<Vec<_>>())?;
 
         let devices = trace.devices.iter().zip(timelines).map(|(device, timeline)| {
             let steps: Vec<_> =
                 timeline.steps.into_iter().map(|(step, load)| (step, load_fields(load))).collect();
-            let names = (to_str(py, &device.host), &device.name, to_str(py, &device.model));
-            (names, (device.peak_flops, device.peak_bandwidth), load_fields(timeline.whole), steps)
+            let names =
+                (to_str(py, &trace.processes[device.process].host), &device.name, to_str(py, &device.model));
+            (
+                names,
+                (device.peak_flops, device.peak_bandwidth),
+                load_fields(timeline.whole),
+                steps,
+                device.is_merged,
+            )
         });
         answer.set_item("devices", devices.collect::<Vec<_>>())?;
-        let steps = trace.steps.iter().zip(&trace.step_times);
-        let steps = steps.map(|(step, &time)| (to_str(py, &step.name), step.number, seconds(time as u128)));
-        answer.set_item("steps", steps.collect::<Vec<_>>())?;
+        let host_fields = |host: Option<HostTime>| {
+            let named =
+                |(place, time)| (to_str(py, &trace.annotations[place as usize]), seconds(time as u128));
+            host.map(|it| {
+                (seconds(it.idle as u128), it.by_annotation.into_iter().map(named).collect::<Vec<_>>())
+            })
+        };
+        let rows = trace.steps.iter().zip(steps.each).map(|(step, time)| {
+            let [elapsed, annotated] = [time.elapsed, time.annotated].map(|it| seconds(it as u128));
+            (to_str(py, &step.name), step.number, elapsed, annotated, host_fields(time.host))
+        });
+        answer.set_item("steps", rows.collect::<Vec<_>>())?;
+        answer.set_item("host_outside_steps", host_fields(steps.outside))?;
+        answer.set_item("has_calls", trace.has_calls)?;
+        answer.set_item("sparsecore_seconds", seconds(trace.sparsecore_time))?;
 
         let doubts = &trace.doubts;
         let texts = |names: &[trace::Name]| names.iter().map(|name| to_str(py, name)).collect::<Vec<_>>();
         answer.set_item("implausible", doubts.implausible)?;
         answer.set_item("unplaced", doubts.unplaced)?;
         answer.set_item("unfinished", doubts.unfinished)?;
-        answer.set_item("overrun", seconds(doubts.overrun))?;
         answer.set_item("skipped_planes", texts(&doubts.skipped_planes))?;
         answer.set_item("complaints", texts(&doubts.complaints))?;
         Ok(answer)

@@ -82,7 +82,7 @@ pub fn users_stack<'py>(
     holder: Option<InstructionId>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let metadata = holder.map(|holder| module.document.metadata(holder)).unwrap_or_default();
-    match module.model().origins().library_depth(&metadata) {
+    match module.model().origins().library_depth(&module.document, &metadata) {
         0 => module.stack(py, &metadata),
         depth => module.users_stacks.get_or_make(py, &metadata.stack_frame_id, || {
             upcalls::USERS_STACK.call(py, (module.stack(py, &metadata)?, depth))

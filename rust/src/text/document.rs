@@ -187,10 +187,21 @@ impl Document {
         self.dictionary_entry(self.module.attributes(id), key)
     }
 
+    /// The id of its innermost frame, or 0 if that contradicts the line written beside it. The optimised protos
+    /// of JAX 0.8 have the right lines, and ids that belong to another table.
+    pub fn frame_id(&self, metadata: &Metadata) -> i32 {
+        let tables = &self.module.stack_frames;
+        let frame = || tables.resolve(tables.frame(metadata.stack_frame_id)?);
+        if metadata.source_line > 0 && frame().is_some_and(|it| it.0.line != metadata.source_line) {
+            return 0;
+        }
+        metadata.stack_frame_id
+    }
+
     /// The file and line of the first frame that `stack` gives.
     pub fn innermost_frame(&self, metadata: &Metadata) -> Option<(Text, i32)> {
         let tables = &self.module.stack_frames;
-        match tables.frame(metadata.stack_frame_id) {
+        match tables.frame(self.frame_id(metadata)) {
             Some(frame) => tables.resolve(frame).map(|(location, file, _)| (file, location.line)),
             None => (!metadata.source_file.is_empty(self.text()))
                 .then_some((metadata.source_file, metadata.source_line)),
@@ -207,14 +218,11 @@ impl Document {
 
     /// The file, line and function of each frame, innermost first, from either encoding.
     pub fn stack(&self, metadata: &Metadata) -> impl Iterator<Item = (Text, i32, Text)> {
-        let tables = &self.module.stack_frames;
-        let is_inline =
-            tables.frame(metadata.stack_frame_id).is_none() && !metadata.source_file.is_empty(self.text());
+        let (tables, id) = (&self.module.stack_frames, self.frame_id(metadata));
+        let is_inline = tables.frame(id).is_none() && !metadata.source_file.is_empty(self.text());
         let inline = is_inline.then_some((metadata.source_file, metadata.source_line, Text::default()));
-        inline.into_iter().chain(
-            tables
-                .stack(metadata.stack_frame_id)
-                .map(|(location, file, function)| (file, location.line, function)),
-        )
+        inline
+            .into_iter()
+            .chain(tables.stack(id).map(|(location, file, function)| (file, location.line, function)))
     }
 }

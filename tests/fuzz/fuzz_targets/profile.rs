@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use hlofast::analysis::matching::partners;
 use hlofast::analysis::{Caches, Model};
+use hlofast::formats::profile::figures::Figures;
+use hlofast::formats::profile::read;
 use hlofast::formats::profile::trace::Trace;
-use hlofast::formats::profile::{join, read, timeline};
 use hlofast::formats::proto::read::load;
 use hlofast::text::document::Document;
 use hlofast::text::parser::Options;
@@ -27,19 +28,24 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         (0..trace.programs.len() as u32).map(|program| document(&trace, program)).collect();
     let models: Vec<_> =
         documents.iter().map(|each| each.as_ref().map(|(it, caches)| Model::new(it, caches))).collect();
-    let Ok(joined) = join::join(&trace, &models) else { return };
-    for activity in &joined.activities {
+    let Ok(figures) = Figures::of(&mut trace, &models) else { return };
+    for activity in &figures.join.activities {
         assert_ne!(activity.instruction.is_some(), activity.gap.is_some());
         assert!((1..=activity.count).contains(&activity.executions));
     }
-    for time in timeline::times(&trace, &joined.activities).values() {
+    for time in figures.times.values() {
         assert!(time.own <= time.total && time.in_steps <= time.total);
     }
-    for device in timeline::timelines(&trace, &joined.activities) {
+    for device in &figures.timelines {
         for load in device.steps.values().chain([&device.whole]) {
             assert!(load.hidden >= 0 && load.exposed >= 0 && load.hidden + load.exposed <= load.busy);
             assert!(load.busy <= device.whole.busy);
         }
+    }
+    for step in &figures.steps.each {
+        let Some(host) = &step.host else { continue };
+        assert!((0..=step.elapsed).contains(&host.idle));
+        assert!(host.by_annotation.iter().all(|covered| (1..=host.idle).contains(&covered.1)));
     }
     if let [Some(first), .., Some(last)] = models[..] {
         partners::between(first, last);

@@ -87,14 +87,17 @@ export const NO_TIMES = "Record a profile with jax.profiler.trace, and give it w
 function timeCard({ time }) {
   const href = address("cost", { measure: "seconds" });
   if (!time) return card("Step time", href, absence(NO_TIMES));
+  const devices = time.devices === null ? "on all devices" : `per device of ${time.devices}`;
   return card(
     "Step time",
     href,
     time.stepSeconds === null
       ? absence("The profile marks no steps; use jax.profiler.StepTraceAnnotation.")
       : headline(duration(time.stepSeconds), `mean of ${plural(time.steps, "step")}`),
-    headline(duration(time.seconds), `in this module, per device of ${time.devices}`),
-    headline(percent(time.exposedShare), "of the profile waits for communication"),
+    headline(duration(time.seconds), `in this module, ${devices}`),
+    time.exposedShare === null
+      ? absence("The profile does not tell its devices apart.")
+      : headline(percent(time.exposedShare), "of the profile waits for communication"),
   );
 }
 

@@ -53,7 +53,7 @@
  * @property {string} noMemory
  * @property {number} collectives
  * @property {[string, number][]} axes
- * @property {{stepSeconds: number | null, steps: number, seconds: number, devices: number, exposedShare: number} | null} time
+ * @property {{stepSeconds: number | null, steps: number, seconds: number, devices: number | null, exposedShare: number | null} | null} time
  * @property {AnswerTable} findings
  * @property {Record<string, string>} advice
  * @property {boolean} isLintComplete

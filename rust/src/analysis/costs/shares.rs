@@ -51,7 +51,7 @@ impl<'d> Costs<'d> {
                 let mut place = file.into_owned();
                 place.put(":").int(line.into());
                 if label == Label::SourceAndLibrary
-                    && origins.library_depth(&document.metadata(source.id)) > 0
+                    && origins.library_depth(document, &document.metadata(source.id)) > 0
                     && let Some((file, line)) = written_line(document, source.id)
                 {
                     place.put(" > ").put(&*file).put(":").int(line.into());

@@ -9,7 +9,7 @@ use crate::analysis::backends::gpu;
 use crate::analysis::costs::{Costs, Measure};
 use crate::analysis::trip_counts::Basis;
 use crate::analysis::work;
-use crate::ir::{ComputationId, InstructionId};
+use crate::ir::{ComputationId, InstructionId, Module};
 use crate::schema::{Opcode, Traits};
 use crate::source::diagnostic::Result;
 
@@ -31,6 +31,18 @@ pub enum Role {
     Neither,
 }
 
+impl Role {
+    pub fn of_kernel(name: &[u8]) -> Self {
+        if gpu::is_communication_kernel(name) {
+            Self::Communicates
+        } else if gpu::is_copy_event(name) {
+            Self::Neither
+        } else {
+            Self::Computes
+        }
+    }
+}
+
 /// One for each activity.
 #[derive(Clone, Default)]
 pub struct Joined {
@@ -45,6 +57,8 @@ pub struct Joined {
     /// The program and computation that it stands in, and those that it runs and that have events.
     pub home: Option<(u32, ComputationId)>,
     pub callees: Vec<ComputationId>,
+    /// On a CPU: the activities whose results it takes, in order.
+    pub operands: Vec<u32>,
     /// Of events; on a CPU, of executions.
     pub count: u128,
     /// How often the instruction ran, which may have taken several kernels each time.
@@ -89,13 +103,7 @@ fn unjoined(trace: &Trace, place: u32) -> Joined {
     let activity = &trace.activities[place as usize];
     let name = &activity.name[..];
     if activity.program.is_none() {
-        let role = if gpu::is_communication_kernel(name) {
-            Role::Communicates
-        } else if gpu::is_copy_event(name) {
-            Role::Neither
-        } else {
-            Role::Computes
-        };
+        let role = Role::of_kernel(name);
         return Joined { gap: Some(Gap::Unnamed), role, ..Joined::default() };
     }
     // XLA names an instruction for its opcode, unless a pass or the user knows better.
@@ -182,6 +190,9 @@ fn describe(
         joined.callees = module.callees(id).filter(|callee| has_events[callee.index()]).collect();
         joined.callees.sort_unstable();
         joined.callees.dedup();
+        if platform == Platform::Cpu {
+            joined.operands = operands_with_events(module, id, &places);
+        }
         let communication = work::communication(model, id)?;
         joined.kind = communication.as_ref().map_or_else(|| work::kind(model, id), |it| it.kind.to_owned());
         joined.role = match communication {
@@ -204,6 +215,31 @@ fn describe(
         }
     }
     Ok(())
+}
+
+/// Looks through what only names a value, as in `while(tuple(bitcast(get-tuple-element(x))))`.
+fn operands_with_events(
+    module: &Module,
+    id: InstructionId,
+    places: &HashMap<InstructionId, u32>,
+) -> Vec<u32> {
+    const MOST_VIEWS: usize = 8;
+    let viewed = |&id: &InstructionId| {
+        let is_view = matches!(module[id].opcode, Opcode::Bitcast | Opcode::GetTupleElement);
+        module.operands(id).next().filter(|_| is_view)
+    };
+    let source = |id| std::iter::successors(Some(id), viewed).take(MOST_VIEWS).find_map(|it| places.get(&it));
+    let mut found = Vec::new();
+    for operand in module.operands(id) {
+        if module[id].opcode.has(Traits::CONTROL_FLOW) && module[operand].opcode == Opcode::Tuple {
+            found.extend(module.operands(operand).filter_map(source));
+        } else {
+            found.extend(source(operand));
+        }
+    }
+    found.sort_unstable();
+    found.dedup();
+    found
 }
 
 /// Corrects for instructions that make several like events each time, as a sort on a CPU does when it

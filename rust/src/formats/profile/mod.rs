@@ -14,4 +14,10 @@ pub mod read;
 
 pub mod join;
 
+mod cpu;
+
 pub mod timeline;
+
+pub mod steps;
+
+pub mod figures;

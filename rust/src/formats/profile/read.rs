@@ -1,10 +1,12 @@
 //! Reads one host's file into a trace, by the rules of each platform, summing events as they come.
 
+use std::rc::Rc;
+
 use hashbrown::{HashMap, HashSet};
 
 use super::host::{Host, Steps, annotation};
 use super::spans::Span;
-use super::trace::{Activity, Description, Device, Name, Platform, Program, Sum, Trace};
+use super::trace::{Activity, Description, Device, LateEnd, Name, Platform, Process, Program, Sum, Trace};
 use super::xplane::{Event, Line, Plane, Space, Value, on_the_clock, plausible};
 use crate::formats::wire::{Damage, PAST_THE_END, Read};
 use crate::source::diagnostic::{Diagnostic, Result, fault};
@@ -71,15 +73,19 @@ pub fn modules(data: &[u8]) -> Result<Vec<Embedded<'_>>> {
 pub fn add(trace: &mut Trace, data: &[u8], host: &[u8]) -> Result<()> {
     let space = open(data)?;
     trace.doubts.complaints.extend(space.complaints.iter().map(|&text| text.into()));
+    let host = if space.host.is_empty() { host } else { space.host }.into();
     let mut reader = Reader {
         trace,
-        host_name: if space.host.is_empty() { host } else { space.host }.into(),
+        process: Process { host, ..Process::default() },
+        tpus: HashMap::new(),
         has_gpu: false,
         programs: HashMap::new(),
         ids_by_name: HashMap::new(),
         sums: HashMap::new(),
     };
-    reader.space(&space).map_err(|damage| explained(data, damage))
+    let result = reader.space(&space);
+    reader.trace.processes.push(reader.process);
+    result.map_err(|damage| explained(data, damage))
 }
 
 /// How an event names its instruction. The name is empty if it names none.
@@ -98,7 +104,9 @@ impl<'a> Label<'a> {
 
 struct Reader<'t, 'a> {
     trace: &'t mut Trace,
-    host_name: Name,
+    process: Process,
+    /// By the name of its plane: a TPU's device, and the steps that it marks itself.
+    tpus: HashMap<&'a [u8], (u32, Rc<Steps>)>,
     has_gpu: bool,
     /// By this host's program id.
     programs: HashMap<u64, u32>,
@@ -120,11 +128,12 @@ impl<'a> Reader<'_, 'a> {
             match Plane::name_of(message)? {
                 b"/host:metadata" => {}
                 name if name.starts_with(b"/host:") => threads.push(Plane::read(message)?),
-                _ => others.push(message),
+                name => others.push((tpu_of_sparsecore(name).is_some(), message)),
             }
         }
-        let host = Host::read(&threads, self.trace)?;
-        for message in others {
+        let host = Host::read(&threads, self.trace, &mut self.process)?;
+        others.sort_by_key(|&(is_sparsecore, _)| is_sparsecore);
+        for (_, message) in others {
             let plane = Plane::read(message)?;
             if plane.name.starts_with(b"/device:GPU:") {
                 self.gpu(&plane, &host)?;
@@ -148,19 +157,22 @@ impl<'a> Reader<'_, 'a> {
 
     fn device(&mut self, name: String, platform: Platform) -> u32 {
         self.trace.devices.push(Device {
-            host: self.host_name.clone(),
+            process: self.trace.processes.len(),
             name,
             platform,
             model: Name::default(),
             peak_flops: None,
             peak_bandwidth: None,
+            is_merged: false,
+            is_numbered: true,
             log: Default::default(),
+            late_ends: Vec::new(),
         });
         self.trace.devices.len() as u32 - 1
     }
 
-    fn accelerator(&mut self, plane: &Plane<'a>, platform: Platform) -> Read<u32> {
-        let name = String::from_utf8_lossy(&plane.name["/device:".len()..]).into_owned();
+    fn accelerator(&mut self, plane: &Plane<'a>, name: &[u8], platform: Platform) -> Read<u32> {
+        let name = String::from_utf8_lossy(&name["/device:".len()..]).into_owned();
         let (place, stats) = (self.device(name, platform), plane.own_stats()?);
         let stat = |name: &str| stats.get(name.as_bytes()).copied();
         let rate = |name, unit: f64| {
@@ -195,39 +207,48 @@ impl<'a> Reader<'_, 'a> {
         };
         let activity = self.trace.activities.place(activity);
         self.sums.insert(key, self.trace.sums.len() as u32);
-        self.trace.sums.push(Sum { device, activity, ..Sum::default() });
+        let is_kernel = self.trace.devices[device as usize].platform == Platform::Gpu;
+        let kernel = is_kernel.then(|| self.trace.kernels.place(event.metadata.name.into()));
+        self.trace.sums.push(Sum { device, activity, kernel, ..Sum::default() });
         self.trace.sums.len() - 1
     }
 
     /// Returns the duration as it was counted.
     #[inline]
-    fn count(
-        &mut self,
-        sum: usize,
-        event: &Event<'_, 'a>,
-        time: (Option<i64>, i64),
-        step: Option<u32>,
-    ) -> i64 {
+    fn add_to_sum(&mut self, sum: usize, event: &Event<'_, 'a>, duration: i64, step: Option<u32>) -> i64 {
         let (sum, doubts) = (&mut self.trace.sums[sum], &mut self.trace.doubts);
-        let duration = plausible(time.1).unwrap_or_else(|| {
+        let duration = plausible(duration).unwrap_or_else(|| {
             doubts.implausible += 1;
             0
         });
         sum.count += u128::from(event.occurrences);
         sum.time += duration as u128;
         sum.time_in_steps += step.map_or(0, |_| duration as u128);
-        match time.0 {
+        duration
+    }
+
+    /// The same, and the device is busy for that time.
+    #[inline]
+    fn count(
+        &mut self,
+        sum: usize,
+        event: &Event<'_, 'a>,
+        (start, duration): (Option<i64>, i64),
+        step: Option<u32>,
+    ) -> i64 {
+        let duration = self.add_to_sum(sum, event, duration, step);
+        match start {
             Some(start) => {
-                let span = Span { start, end: start + duration, activity: sum.activity, step };
-                self.trace.devices[sum.device as usize].log.push(span);
+                let span = Span { start, end: start + duration, sum: sum as u32, step };
+                self.trace.devices[self.trace.sums[sum].device as usize].log.push(span);
             }
-            None => doubts.unplaced += 1,
+            None => self.trace.doubts.unplaced += 1,
         }
         duration
     }
 
     fn gpu(&mut self, plane: &Plane<'a>, host: &Host) -> Read<()> {
-        let device = self.accelerator(plane, Platform::Gpu)?;
+        let device = self.accelerator(plane, plane.name, Platform::Gpu)?;
         self.has_gpu = true;
         for line in plane.lines.iter().filter(|line| !line.is_derived && line.name != b"_counters_") {
             plane.events(line, |event| {
@@ -246,6 +267,8 @@ impl<'a> Reader<'_, 'a> {
         }
         let (mut devices, mut runs) = (HashMap::new(), HashSet::new());
         for line in plane.lines.iter().filter(|line| !line.is_derived) {
+            // The own end and the sum of this thread's last event.
+            let mut previous: Option<(i64, usize)> = None;
             plane.events(line, |event| {
                 let stats = &event.stats;
                 let is_launch =
@@ -253,13 +276,18 @@ impl<'a> Reader<'_, 'a> {
                 if stats.hlo_op.is_empty() || is_launch {
                     return Ok(());
                 }
-                let ordinal = stats.device_ordinal.unwrap_or(0);
                 let device = *devices
-                    .entry(ordinal)
-                    .or_insert_with(|| self.device(format!("CPU:{ordinal}"), Platform::Cpu));
+                    .entry(stats.device_ordinal)
+                    .or_insert_with(|| self.cpu_device(stats.device_ordinal, host));
                 let sum = self.sum_for(device, event, Label::of(event));
-                let duration = self.until_its_end(event, host);
-                self.count(sum, event, (event.start, duration), host.step_of(event, stats.run_id));
+                self.count_until_its_end(sum, event, host);
+                if let Some((start, duration)) = event.start.zip(plausible(event.duration))
+                    && let Some((end, outer)) = previous.replace((start + duration, sum))
+                    && start < end
+                {
+                    self.trace.sums[outer].enclosing_count +=
+                        u128::from(self.trace.sums[outer].device == device);
+                }
                 let program = self.trace.activities[self.trace.sums[sum].activity as usize].program;
                 if let Some((program, run)) = program.zip(stats.run_id)
                     && runs.insert((program, device, run))
@@ -272,48 +300,74 @@ impl<'a> Reader<'_, 'a> {
         Ok(())
     }
 
-    /// A CPU event may cover only the launch of work that ends later, on another thread.
-    fn until_its_end(&mut self, event: &Event<'_, 'a>, host: &Host) -> i64 {
-        let (Some(start), Some(link)) = (event.start, event.stats.producer) else { return event.duration };
-        let Some(&end) = host.ends.get(&link) else {
-            self.trace.doubts.unfinished += 1;
-            return event.duration;
-        };
-        let run = event.stats.run_id.map(|run| (run, event.stats.device_ordinal.unwrap_or(0)));
-        if let Some(&run_end) = run.and_then(|run| host.run_ends.get(&run)) {
-            self.trace.doubts.overrun += (end - run_end.max(start)).max(0) as u128;
-        }
-        event.duration.max(end - start)
+    fn cpu_device(&mut self, ordinal: Option<u64>, host: &Host) -> u32 {
+        let place = self.device(format!("CPU:{}", ordinal.unwrap_or(0)), Platform::Cpu);
+        let device = &mut self.trace.devices[place as usize];
+        device.is_numbered = ordinal.is_some();
+        device.is_merged = ordinal.is_none() && host.launches_on_several_cpus;
+        place
     }
 
+    /// A CPU event may cover only the launch of work that ends later, on another thread.
+    fn count_until_its_end(&mut self, sum: usize, event: &Event<'_, 'a>, host: &Host) {
+        let (stats, step) = (&event.stats, host.step_on_cpu(event));
+        let end = stats.producer.and_then(|link| host.ends.get(&link));
+        self.trace.doubts.unfinished += u64::from(stats.producer.is_some() && end.is_none());
+        let (Some(start), Some(duration), Some(end)) = (event.start, plausible(event.duration), end) else {
+            self.count(sum, event, (event.start, event.duration), step);
+            return;
+        };
+        let (own_end, ordinal) = (start + duration, stats.device_ordinal.unwrap_or(0));
+        let run_end = stats.run_id.and_then(|run| host.run_ends.get(&(run, ordinal)));
+        let latest = run_end.map_or(end.time, |&run_end| end.time.min(run_end)).max(own_end);
+        if self.count(sum, event, (Some(start), latest - start), step) > duration {
+            let device = &mut self.trace.devices[self.trace.sums[sum].device as usize];
+            let resumed = end.resumed.filter(|it| it.0 >= own_end && it.1 == ordinal).map(|it| it.0);
+            device.late_ends.push(LateEnd { span: device.log.count - 1, own_end, resumed });
+        }
+    }
+
+    /// A SparseCore is no device: it works for its TPU, beside the TensorCore.
     fn tpu(&mut self, plane: &Plane<'a>, host: &Host) -> Read<()> {
-        let device = self.accelerator(plane, Platform::Tpu)?;
+        let owner = tpu_of_sparsecore(plane.name);
         let lines = |names: [&'static str; 2]| {
             plane.lines.iter().filter(move |line| names.iter().any(|name| name.as_bytes() == line.name))
         };
-        let (mut runs, mut annotations) = (Vec::new(), Vec::new());
+        let is_sparsecore = |line: &Line<'a>| owner.is_some() || line.name.starts_with(b"Sparse Core");
+        let mut runs = Vec::new();
         for line in lines(["XLA Modules", "Sparse Core Modules"]) {
             plane.events(line, |event| {
                 if let Some(((name, id), start)) = name_and_id(event.metadata.name).zip(event.start) {
                     let program = self.program(Some(id), name);
-                    *self.trace.runs.entry(program).or_default() += 1;
+                    if !is_sparsecore(line) {
+                        *self.trace.runs.entry(program).or_default() += 1;
+                    }
                     runs.push(ModuleRun { start, program_id: id, run_id: event.stats.run_id });
                 }
                 Ok(())
             })?;
         }
         runs.sort_by_key(|run| run.start);
-        for line in lines(["Steps", "Sparse Core Steps"]).filter(|_| host.steps.is_empty()) {
-            plane.events(line, |event| {
-                annotations.extend(annotation(event));
-                Ok(())
-            })?;
-        }
-        let own_steps = Steps::new(annotations, self.trace);
+        let (device, own_steps) = match owner.and_then(|name| self.tpus.get(name)) {
+            Some(known) => known.clone(),
+            None => {
+                let (name, mut annotations) = (owner.unwrap_or(plane.name), Vec::new());
+                for line in lines(["Steps", "Sparse Core Steps"]).filter(|_| host.steps.is_empty()) {
+                    plane.events(line, |event| {
+                        annotations.extend(annotation(event));
+                        Ok(())
+                    })?;
+                }
+                let steps = Rc::new(Steps::new(annotations, self.trace, &mut self.process));
+                let tpu = (self.accelerator(plane, name, Platform::Tpu)?, steps);
+                self.tpus.insert(name, tpu.clone());
+                tpu
+            }
+        };
         let step_of = |event: &Event<'_, 'a>, run| host.step_of(event, run).or(own_steps.at(event.start?));
         let mut described = HashSet::new();
         for line in lines(["XLA Ops", "Sparse Core Ops"]) {
-            self.tpu_line((plane, line), device, &runs, &mut described, step_of)?;
+            self.tpu_line((plane, line), (device, is_sparsecore(line)), &runs, &mut described, step_of)?;
         }
         Ok(())
     }
@@ -321,13 +375,15 @@ impl<'a> Reader<'_, 'a> {
     fn tpu_line(
         &mut self,
         (plane, line): (&Plane<'a>, &Line<'a>),
-        device: u32,
+        (device, is_sparsecore): (u32, bool),
         runs: &[ModuleRun],
         described: &mut HashSet<u64>,
         step_of: impl Fn(&Event<'_, 'a>, Option<u64>) -> Option<u32>,
     ) -> Read<()> {
         // The start, end and sum of the events around this one, such as a loop's.
         let mut open: Vec<(i64, i64, usize)> = Vec::new();
+        // The start of the current run, and how far the host's clock was then ahead of the device's.
+        let mut clock: Option<(Option<i64>, i64)> = None;
         plane.events(line, |event| {
             let begun = event.start.map(|start| &runs[..runs.partition_point(|run| run.start <= start)]);
             let (run, stats) = (begun.and_then(<[_]>::last), &event.stats);
@@ -337,21 +393,38 @@ impl<'a> Reader<'_, 'a> {
                 let activity = self.trace.sums[sum].activity;
                 self.trace.descriptions.insert(activity, description(plane, event)?);
             }
-            // The device's own clock is the exact one.
+            // The device's own clock is the exact one. It drifts, so each run is set by the host's.
             let start = event.start.map(|start| stats.device_offset.map_or(start, on_the_clock));
+            let on_host = start.zip(event.start).map(|(exact, by_host)| {
+                let run_start = run.map(|run| run.start);
+                let known = clock.filter(|it| it.0 == run_start).unwrap_or((run_start, by_host - exact));
+                clock = Some(known);
+                on_the_clock((exact + known.1).cast_unsigned())
+            });
             let duration = stats.device_duration.map_or(event.duration, u64::cast_signed);
             let step = step_of(event, run.and_then(|run| run.run_id));
-            let duration = self.count(sum, event, (start, duration), step);
+            let duration = if is_sparsecore {
+                self.add_to_sum(sum, event, duration, step)
+            } else {
+                self.count(sum, event, (on_host, duration), step)
+            };
             if let Some(start) = start {
                 while open.pop_if(|outer| start < outer.0 || start + duration > outer.1).is_some() {}
-                if let Some(outer) = open.last() {
-                    self.trace.sums[outer.2].nested_time += duration as u128;
+                match open.last() {
+                    Some(outer) => self.trace.sums[outer.2].nested_time += duration as u128,
+                    None if is_sparsecore => self.trace.sparsecore_time += duration as u128,
+                    None => {}
                 }
                 open.push((start, start + duration, sum));
             }
             Ok(())
         })
     }
+}
+
+/// `/device:TPU:0` for `/device:TPU:0 SparseCore 1`.
+fn tpu_of_sparsecore(plane_name: &[u8]) -> Option<&[u8]> {
+    memchr::memmem::find(plane_name, b" SparseCore").map(|at| &plane_name[..at])
 }
 
 struct ModuleRun {

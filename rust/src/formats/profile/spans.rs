@@ -6,8 +6,8 @@ use crate::formats::wire::varint;
 pub struct Span {
     pub start: i64,
     pub end: i64,
-    /// Places in the trace's `activities` and `steps`.
-    pub activity: u32,
+    /// Places in the trace's `sums` and `steps`.
+    pub sum: u32,
     pub step: Option<u32>,
 }
 
@@ -16,6 +16,7 @@ pub struct Span {
 pub struct Log {
     bytes: Vec<u8>,
     last_start: i64,
+    pub count: usize,
 }
 
 impl Log {
@@ -32,9 +33,10 @@ impl Log {
     pub fn push(&mut self, span: Span) {
         self.put(span.start.wrapping_sub(self.last_start) as u64);
         self.put((span.end - span.start) as u64);
-        self.put(span.activity.into());
+        self.put(span.sum.into());
         self.put(span.step.map_or(0, |step| u64::from(step) + 1));
         self.last_start = span.start;
+        self.count += 1;
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Span> {
@@ -42,8 +44,8 @@ impl Log {
         std::iter::from_fn(move || {
             let mut next = || varint(&mut rest).ok();
             start = start.wrapping_add(next()? as i64);
-            let (end, activity) = (start + next()? as i64, next()? as u32);
-            Some(Span { start, end, activity, step: (next()? as u32).checked_sub(1) })
+            let (end, sum) = (start + next()? as i64, next()? as u32);
+            Some(Span { start, end, sum, step: (next()? as u32).checked_sub(1) })
         })
     }
 }
@@ -76,6 +78,14 @@ impl Cover {
         last.map_or(0, |at| self.covered[at] + (self.stretches[at].1.min(time) - self.stretches[at].0))
     }
 
+    pub fn stretches(&self) -> &[(i64, i64)] {
+        &self.stretches
+    }
+
+    pub fn length_between(&self, start: i64, end: i64) -> i64 {
+        self.length_before(end) - self.length_before(start)
+    }
+
     pub fn length(&self) -> i64 {
         self.length_before(i64::MAX)
     }
@@ -85,6 +95,6 @@ impl Cover {
         if self.stretches.len() > other.stretches.len() {
             return other.overlap(self);
         }
-        self.stretches.iter().map(|&(start, end)| other.length_before(end) - other.length_before(start)).sum()
+        self.stretches.iter().map(|&(start, end)| other.length_between(start, end)).sum()
     }
 }

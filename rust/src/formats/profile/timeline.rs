@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, VecDeque};
 
 use hashbrown::{HashMap, HashSet};
 
-use super::join::{Joined, Role};
+use super::join::{Gap, Joined, Role};
 use super::spans::{Cover, Span};
-use super::trace::{Device, Platform, Trace};
+use super::trace::{Device, Sum, Trace};
 
 /// Stretches of the clock, so that what runs at once counts once.
 #[derive(Debug, Clone, Copy, Default)]
@@ -60,12 +60,13 @@ impl Stretches {
 }
 
 /// The time from each start of asynchronous communication to the end of its done.
-fn in_flight(device: &Device, joined: &[Joined], starts: &HashSet<u32>) -> Vec<Span> {
-    let start_of = |span: &Span| joined[span.activity as usize].start;
+fn in_flight(trace: &Trace, device: &Device, joined: &[Joined], starts: &HashSet<u32>) -> Vec<Span> {
+    let activity = |span: &Span| trace.sums[span.sum as usize].activity;
+    let start_of = |span: &Span| joined[activity(span) as usize].start;
     let mut spans: Vec<_> = device
         .log
         .iter()
-        .filter(|span| starts.contains(&span.activity) || start_of(span).is_some())
+        .filter(|span| starts.contains(&activity(span)) || start_of(span).is_some())
         .collect();
     spans.sort_by_key(|span| span.start);
     let (mut waiting, mut found) = (HashMap::<u32, VecDeque<i64>>::new(), Vec::new());
@@ -75,30 +76,36 @@ fn in_flight(device: &Device, joined: &[Joined], starts: &HashSet<u32>) -> Vec<S
                 let begun = waiting.get_mut(&start).and_then(VecDeque::pop_front);
                 found.extend(begun.map(|start| Span { start, ..span }));
             }
-            None => waiting.entry(span.activity).or_default().push_back(span.start),
+            None => waiting.entry(activity(&span)).or_default().push_back(span.start),
         }
     }
     found
 }
 
-/// One for each device.
-pub fn timelines(trace: &Trace, joined: &[Joined]) -> Vec<Timeline> {
-    let mut roles: Vec<_> = joined.iter().map(|each| each.role).collect();
-    for sum in trace.sums.iter().filter(|sum| sum.nested_time > 0) {
-        if roles[sum.activity as usize] == Role::Computes {
-            roles[sum.activity as usize] = Role::Neither;
-        }
+/// A kernel with no instruction, as in a command buffer, is judged by its own name.
+fn role(trace: &Trace, sum: &Sum, activity: &Joined) -> Role {
+    let of_kernel = sum.kernel.map(|kernel| Role::of_kernel(&trace.kernels[kernel as usize]));
+    match (activity.gap, of_kernel) {
+        (Some(Gap::CommandBuffer), Some(role)) | (Some(_), Some(role @ Role::Communicates)) => role,
+        _ if sum.nested_time > 0 && activity.role == Role::Computes => Role::Neither,
+        _ => activity.role,
     }
+}
+
+/// One for each device.
+pub(super) fn timelines(trace: &Trace, joined: &[Joined]) -> Vec<Timeline> {
+    let roles: Vec<_> =
+        trace.sums.iter().map(|sum| role(trace, sum, &joined[sum.activity as usize])).collect();
     let starts: HashSet<_> = joined.iter().filter_map(|each| each.start).collect();
     let timeline = |device: &Device| {
-        let flights = if starts.is_empty() { Vec::new() } else { in_flight(device, joined, &starts) };
+        let flights = if starts.is_empty() { Vec::new() } else { in_flight(trace, device, joined, &starts) };
         let spans = || device.log.iter().chain(flights.iter().copied());
         let mut whole = Stretches::default();
-        spans().for_each(|span| whole.add(span, roles[span.activity as usize]));
+        spans().for_each(|span| whole.add(span, roles[span.sum as usize]));
         let (whole, mut steps) = (whole.load(), BTreeMap::<u32, Stretches>::new());
         if !trace.steps.is_empty() {
             for (step, span) in spans().filter_map(|span| Some((span.step?, span))) {
-                steps.entry(step).or_default().add(span, roles[span.activity as usize]);
+                steps.entry(step).or_default().add(span, roles[span.sum as usize]);
             }
         }
         Timeline { whole, steps: steps.into_iter().map(|(step, all)| (step, all.load())).collect() }
@@ -106,43 +113,14 @@ pub fn timelines(trace: &Trace, joined: &[Joined]) -> Vec<Timeline> {
     trace.devices.iter().map(timeline).collect()
 }
 
-/// By activity: the time of a CPU's loops and calls that their bodies fill. Threads run several
-/// instructions at once and unrelated ones in between, so only the module can say what is inside what.
-fn nested_on_cpu(device: &Device, joined: &[Joined]) -> HashMap<u32, i64> {
-    let (mut callers, mut bodies) = (HashMap::<_, Vec<_>>::new(), HashMap::<_, Vec<_>>::new());
-    for span in device.log.iter() {
-        let activity = &joined[span.activity as usize];
-        if !activity.callees.is_empty() {
-            callers.entry(span.activity).or_default().push((span.start, span.end));
-        }
-        if let Some(home) = activity.home {
-            bodies.entry(home).or_default().push((span.start, span.end));
-        }
-    }
-    let bodies: HashMap<_, _> = bodies.into_iter().map(|(home, spans)| (home, Cover::new(spans))).collect();
-    let nested = |(place, spans): (u32, Vec<_>)| {
-        let (caller, cover) = (&joined[place as usize], Cover::new(spans));
-        let inside = caller.callees.iter().filter_map(|&callee| bodies.get(&(caller.home?.0, callee)));
-        (place, inside.map(|body| cover.overlap(body)).fold(0, i64::saturating_add))
-    };
-    callers.into_iter().map(nested).collect()
-}
-
 /// By activity and device.
-pub fn times(trace: &Trace, joined: &[Joined]) -> BTreeMap<(u32, u32), Time> {
+pub(super) fn times(trace: &Trace) -> BTreeMap<(u32, u32), Time> {
     let mut times = BTreeMap::<_, Time>::new();
     for sum in &trace.sums {
         let time = times.entry((sum.activity, sum.device)).or_default();
         time.total += sum.time;
         time.own += sum.time.saturating_sub(sum.nested_time);
         time.in_steps += sum.time_in_steps;
-    }
-    for (place, device) in (0..).zip(&trace.devices).filter(|entry| entry.1.platform == Platform::Cpu) {
-        for (activity, nested) in nested_on_cpu(device, joined) {
-            times
-                .entry((activity, place))
-                .and_modify(|time| time.own = time.own.saturating_sub(nested as u128));
-        }
     }
     times
 }

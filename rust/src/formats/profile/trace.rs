@@ -42,13 +42,45 @@ pub struct Description {
 }
 
 pub struct Device {
-    pub host: Name,
+    /// A place in the trace's `processes`.
+    pub process: usize,
     pub name: String,
     pub platform: Platform,
     pub model: Name,
     pub peak_flops: Option<f64>,
     pub peak_bandwidth: Option<f64>,
+    /// Whether this stands for several CPU devices, which the events do not tell apart.
+    pub is_merged: bool,
+    /// Whether its events say which device they are of.
+    pub(super) is_numbered: bool,
     pub(super) log: Log,
+    pub(super) late_ends: Vec<LateEnd>,
+}
+
+/// A CPU event that was counted up to an `end:` event after its own end. Its work ended between the two.
+#[derive(Clone, Copy)]
+pub(super) struct LateEnd {
+    /// Its place in the device's log.
+    pub span: usize,
+    pub own_end: i64,
+    /// When the thread that wrote the `end:` had gone on to another instruction, if it had.
+    pub resumed: Option<i64>,
+}
+
+/// When a step or an annotation lasted, and its place in the trace's `steps` or `annotations`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Mark {
+    pub start: i64,
+    pub end: i64,
+    pub place: u32,
+}
+
+/// One file of the profile. Each has a clock of its own.
+#[derive(Default)]
+pub struct Process {
+    pub host: Name,
+    pub(super) steps: Vec<Mark>,
+    pub(super) annotations: Vec<Mark>,
 }
 
 /// The events of one name, for one activity on one device. On a GPU, that is one kernel.
@@ -56,12 +88,16 @@ pub struct Device {
 pub struct Sum {
     pub device: u32,
     pub activity: u32,
+    /// On a GPU, a place in the trace's `kernels`.
+    pub kernel: Option<u32>,
     pub count: u128,
     pub time: u128,
     /// The part of `time` that belongs to some step.
     pub time_in_steps: u128,
-    /// The part of `time` that other events of a TPU's line fill.
+    /// The part of `time` that the instructions inside it fill.
     pub nested_time: u128,
+    /// On a CPU, how many of its events have another inside them on their thread.
+    pub enclosing_count: u128,
 }
 
 /// The same on every host. `repeat` counts the earlier steps of the same name and number.
@@ -81,8 +117,6 @@ pub struct Doubts {
     pub unplaced: u64,
     /// CPU events whose end was not recorded.
     pub unfinished: u64,
-    /// The time by which the ends of CPU events were recorded after the end of their run.
-    pub overrun: u128,
     /// The device planes with events that are of no known kind.
     pub skipped_planes: Vec<Name>,
     pub complaints: Vec<Name>,
@@ -99,8 +133,13 @@ pub struct Trace {
     pub devices: Vec<Device>,
     pub sums: Vec<Sum>,
     pub steps: Numbered<Step>,
-    /// By step: the longest that it took on any host.
-    pub step_times: Vec<i64>,
+    pub kernels: Numbered<Name>,
+    pub annotations: Numbered<Name>,
+    pub processes: Vec<Process>,
+    /// Whether a host called any compiled function, which it records even where devices record nothing.
+    pub has_calls: bool,
+    /// The time of the events on SparseCores, which is in the sums of their TPUs but in no log.
+    pub sparsecore_time: u128,
     pub doubts: Doubts,
 }
 

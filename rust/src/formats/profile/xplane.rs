@@ -34,6 +34,9 @@ fn capped(name: &[u8]) -> &[u8] {
     &name[..name.len().min(MAX_EVENT_NAME_BYTES)]
 }
 
+/// The `run_id` that TensorFlow gives to every run.
+const NO_RUN: u64 = u64::MAX;
+
 /// The stats that are read from every event.
 #[derive(Clone, Copy, PartialEq)]
 enum Key {
@@ -284,7 +287,7 @@ impl<'a> Plane<'a> {
             Some(Key::HloOp) => stats.hlo_op = self.text(value),
             Some(Key::HloModule) => stats.hlo_module = self.text(value),
             Some(Key::ProgramId) => stats.program_id = self.integer(value),
-            Some(Key::RunId) => stats.run_id = self.integer(value),
+            Some(Key::RunId) => stats.run_id = self.integer(value).filter(|&id| id != NO_RUN),
             Some(Key::CorrelationId) => stats.correlation_id = self.integer(value),
             Some(Key::DeviceOrdinal) => stats.device_ordinal = self.integer(value),
             Some(Key::Producer) => stats.producer = self.integer(value),

@@ -91,7 +91,7 @@ impl Module {
         let frame =
             |(file, line, function)| upcalls::FRAME.named_tuple(py, (string(file), line, string(function)));
         let make = || values::tuple_of(py, self.document.stack(metadata), frame).map(Bound::into_any);
-        match self.document.module.stack_frames.frame(metadata.stack_frame_id) {
+        match self.document.module.stack_frames.frame(self.document.frame_id(metadata)) {
             Some(_) => self.stacks.get_or_make(py, &metadata.stack_frame_id, make),
             None => make(),
         }
