@@ -11,7 +11,8 @@ use hlofast::verify;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut source = Source::new(bytes.to_vec());
-    let _ = source.read(hlofast::text::line_starts::start_of, |text| parser::parse_all(text, Options::default()));
+    let _ =
+        source.read(hlofast::text::line_starts::start_of, |text| parser::parse_all(text, Options::default()));
     let source = Arc::new(source);
     let (modules, errors) = parser::parse_past_errors(source.bytes(), Options::default());
     match parser::parse_all(source.bytes(), Options::default()) {

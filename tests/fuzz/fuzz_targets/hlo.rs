@@ -15,7 +15,8 @@ fn printed(document: &Document, options: printer::Options) -> Option<Vec<u8>> {
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let mut source = Source::new(bytes.to_vec());
-    let _ = source.read(hlofast::text::line_starts::start_of, |text| parser::parse_all(text, Options::default()));
+    let _ =
+        source.read(hlofast::text::line_starts::start_of, |text| parser::parse_all(text, Options::default()));
     let source = Arc::new(source);
     let read = |memoize, has_helper| {
         let parsed = parser::parse(source.bytes(), Options { strict: false, memoize, has_helper });
