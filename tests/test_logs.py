@@ -217,3 +217,26 @@ def test_an_assignment_gives_the_schedule_that_the_text_lacks(tmp_path):
         f"BufferAssignment:\n\nHloLiveRange (max 5):\n  InstructionSequence:\n{sequence}  BufferLiveRange:\n"
     )
     assert answer("memory", tmp_path, "--estimate")["peak_bytes"] == 4 + 36 + 8 + 8, "p, large, part, result"
+
+
+@pytest.mark.parametrize("opening", ['text = """', 'R"(', "1-"])
+def test_a_header_is_found_against_a_quote_or_a_hyphen(opening):
+    assert hlofast.parse(opening + HLO).to_string() == hlofast.parse(HLO).to_string()
+
+
+def test_a_margin_that_changes_within_a_body_is_refused_and_not_taken_for_the_end(file):
+    above, below = logs.saved("journal", HLO).decode().split("%dead")
+    outcome = command.run("stats", file(f"{above}%dead{below.replace('Jul', 'Aug')}"))
+    assert outcome.code == 2 and "Aug" in outcome.err
+
+
+@pytest.mark.parametrize(
+    "save",
+    [logs.each(lambda _, line: f"0: {line}\n1: {line}"), lambda lines: repr(OSError("\n".join(lines)))],
+)
+def test_a_listing_from_two_ranks_or_in_a_repr(file, save):
+    found = answer("memory", file(save((PASTED / "oom-arguments.txt").read_text().splitlines())))
+    assert [(each["bytes"], each["shape"]) for each in found["buffers"]] == [
+        (8 << 30, "f32[524288,4096]"),
+        (256 << 20, "f32[16384,4096]"),
+    ]

@@ -96,7 +96,9 @@ def is_read_as_it_is(data: bytes) -> bool:
 
 def as_message(data: bytes) -> str:
     """One of XLA's errors or warnings, with plain spaces and line ends."""
-    return "\n".join(data.decode(errors="replace").replace("\xa0", " ").splitlines())
+    text = data.decode(errors="replace").replace("\xa0", " ")
+    # The repr of an exception has its line ends escaped.
+    return "\n".join(text.replace("\\n", "\n").replace("\\t", " ").splitlines())
 
 
 def recognise(data: bytes, path: str) -> Format:

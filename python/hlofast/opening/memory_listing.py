@@ -77,6 +77,10 @@ def read(data: bytes, path: str) -> Listing:
         raise ParseError(message, path=path)
     message = f"{path} is an out-of-memory listing, which has only a module's largest arrays"
     add_note(Note("fragment", message, is_left_out=True))
+    if (space := re.search(r"in memory space (\w+)", text)) and space[1] != "hbm":
+        add_note(
+            Note("memory-space", f"these figures are of {space[1]}, and not of the device's main memory")
+        )
     if shapeless := sum(each.shape is None for each in entries):
         message = f"{path}: the listing gives no shape for {shapeless} of its entries"
         add_note(Note("shapeless-entries", message, is_left_out=True))
@@ -99,7 +103,7 @@ def read(data: bytes, path: str) -> Listing:
 
 def _entries(text: str, path: str) -> list[_Entry]:
     """A traceback repeats the listing, and so does each host. Its numbers show which entries are the same."""
-    pieces = _ENTRY.split(text)
+    pieces = _ENTRY.split(_first_writers_lines(text))
     found: dict[object, _Entry] = {}
     for place in range(1, len(pieces), 4):
         gpu_number, tpu_number, size, body = pieces[place : place + 4]
@@ -118,6 +122,19 @@ def _entries(text: str, path: str) -> list[_Entry]:
             )
             break
     return list(found.values())
+
+
+def _first_writers_lines(text: str) -> str:
+    """Ranks that fail together mix their lines, each under a margin of its own that does not change."""
+    lines = text.split("\n")
+    first = next((line.partition("Size:")[0] for line in lines if "Size:" in line), "")
+    margin = re.sub(r"\b\d{1,9}\. $", "", first).strip()
+    own = [line for line in lines if line.lstrip().startswith(margin)]
+    is_shared = len(own) > 2 and any(
+        "Size:" in line and not line.lstrip().startswith(margin) for line in lines
+    )
+    has_time = re.search(r"\d:\d\d", margin)
+    return "\n".join(own) if is_shared and not has_time else text
 
 
 def _lines(entries: list[_Entry]) -> Iterator[str]:

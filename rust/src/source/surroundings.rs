@@ -191,9 +191,8 @@ impl Reader {
         if text[..width].trim_ascii() == program.margin && !(width == 0 && tells_time(text)) {
             erase(&mut text[..width]);
             self.doubtful.push(line);
-        } else if is_indented_instruction() {
-            self.doubtful.push(line);
-        } else {
+        } else if program.nesting.depth == 0 || !is_indented_instruction() {
+            // An instruction within a body is never dropped: the parser refuses its margin.
             erase(text);
         }
     }
@@ -203,23 +202,24 @@ impl Reader {
     }
 }
 
-/// The first place in a line where something wanted starts, outside comments and quotes.
+/// The first place in a line where something wanted starts, outside comments.
 fn find(line: &[u8], language: Language, is_wanted: impl Fn(Start) -> bool) -> Option<usize> {
-    let is_in_name = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-%@#".contains(&byte);
-    let (mut previous, mut is_in_string) = (b' ', false);
+    /// More than any name takes. It keeps the search linear where a word has many starts.
+    const LOOKAHEAD: usize = 1024;
     for (at, &byte) in line.iter().enumerate() {
-        if previous == b' ' && line[at..].starts_with(b"//") {
-            break;
-        }
-        let starts_word = !byte.is_ascii_whitespace() && (!is_in_name(previous) || byte == b'%');
-        if starts_word && !is_in_string && previous != b'\'' {
-            match language(&line[at..]) {
+        let is_in_word = match line[..at] {
+            [] | [.., b' '] if line[at..].starts_with(b"//") => break,
+            // grep puts this after a line's number.
+            [] | [.., b'0'..=b'9', b'-'] => false,
+            [.., last] => byte != b'%' && (last.is_ascii_alphanumeric() || b"_.-%@#".contains(&last)),
+        };
+        if !is_in_word && !byte.is_ascii_whitespace() {
+            match language(&line[at..line.len().min(at + LOOKAHEAD)]) {
                 Start::Ambiguous | Start::Foreign => {}
                 start if is_wanted(start) => return Some(at),
                 _ => {}
             }
         }
-        (previous, is_in_string) = (byte, is_in_string ^ (byte == b'"'));
     }
     None
 }
