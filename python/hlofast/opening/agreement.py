@@ -8,6 +8,7 @@ import re
 from hlofast import _core
 from hlofast._core import Instruction, Module, Shape
 from hlofast._model.labels import plain
+from hlofast._model.opcodes import row_of
 
 _LOCATION = re.compile(r" line=(\d+) end_line=")
 
@@ -43,9 +44,15 @@ def seconds_newer(written: Module, compiled: Module) -> float:
         return 0
     if seconds < 1 or _core._is_cut_short(compiled):
         return 0
-    before, after = written.opcode_counts(), compiled.opcode_counts()
-    added = sum(before.get(each, 0) - after.get(each, 0) for each in ("dot", "convolution", "custom-call"))
-    return seconds if added > 0 else 0
+    return seconds if _product_count(written) > _product_count(compiled) else 0
+
+
+def _product_count(module: Module) -> int:
+    """The compiler makes many products calls of a library."""
+    counts = module.opcode_counts().items()
+    return sum(
+        count for opcode, count in counts if row_of(opcode).cost in ("Dot", "Convolution", "CustomCall")
+    )
 
 
 def _can_be_piece(whole: Shape, parameter: Instruction, is_partitioned: bool) -> bool:
