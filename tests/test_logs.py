@@ -237,6 +237,6 @@ def test_a_margin_that_changes_within_a_body_is_refused_and_not_taken_for_the_en
 def test_a_listing_from_two_ranks_or_in_a_repr(file, save):
     found = answer("memory", file(save((PASTED / "oom-arguments.txt").read_text().splitlines())))
     assert [(each["bytes"], each["shape"]) for each in found["buffers"]] == [
-        (8 << 30, "f32[524288,4096]"),
-        (256 << 20, "f32[16384,4096]"),
+        (8 << 30, "f32[524288,4096]{1,0}"),
+        (256 << 20, "f32[16384,4096]{1,0}"),
     ]
