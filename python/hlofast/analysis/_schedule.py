@@ -12,8 +12,7 @@ _STEP = re.compile(rb"^ +(\d+):(\S+)\s*$", re.MULTILINE)
 
 def scheduled(module: Module) -> Module:
     """A copy whose lines are in the order that the assignment lists, or else the module itself."""
-    kept = _core._kept_assignment(module)
-    if kept is None or module.attrs.get("is_scheduled"):
+    if module.attrs.get("is_scheduled") or (kept := _core._kept_assignment(module)) is None:
         return module
     steps = {name.decode(errors="replace"): int(step) for step, name in _STEP.findall(kept[2])}
     if not all(each.name in steps for each in module.entry.instructions):
