@@ -125,6 +125,15 @@ def test_a_change_deep_inside_a_large_constant_is_found():
     assert changes(text, "e { c = s32[20] constant({...}) }") == []
 
 
+@pytest.mark.parametrize(
+    ("shape", "old", "new"),
+    [("f32[]", "1.5", "2.5"), ("s32[2]", "{1, 2}", "{1, 3}"), ("s64[]", "1234567890123", "1234567890124")],
+)
+def test_a_constant_is_not_taken_for_an_earlier_one_that_starts_alike(shape, old, new):
+    text = "e {{ a = {0} constant({1})\n b = {0} constant({2})\n ROOT sum = {0} subtract(a, b) }}"
+    assert len(changes(text.format(shape, old, old), text.format(shape, old, new))) == 1
+
+
 def test_the_computation_behind_async_sugar_is_compared():
     text = "e { p = f32[] parameter(0) s = ((f32[]), f32[]) sine-start(p) d = f32[] sine-done(s) }"
     assert changes(text, text.replace("sine", "cosine")) == ["1 opcode: sine -> cosine"]

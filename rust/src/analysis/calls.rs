@@ -13,7 +13,6 @@ use crate::schema::{Cost, Opcode, Traits};
 use crate::source::diagnostic::{Result, fault};
 use crate::source::limits::MAX_COUNT_BITS;
 use crate::text::document::Document;
-use crate::text::normalize::Callees;
 
 /// What an instruction does with a computation that it names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -111,7 +110,7 @@ fn works_on_scalars(module: &Module, id: ComputationId) -> bool {
 impl CallGraph {
     pub fn new(model: Model<'_>) -> Result<Self> {
         let (module, count) = (model.module, model.module.computations.len());
-        let callees = Callees::new(module);
+        let callees = model.document.callees();
         let mut graph = Self {
             calls: Vec::new(),
             ranges: vec![0..0; count],

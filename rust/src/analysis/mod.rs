@@ -144,7 +144,7 @@ impl<'d> Model<'d> {
 
     /// Prints attributes alone, and so need not work out XLA's names and order first.
     pub fn attribute_printer(self) -> Printer<'d> {
-        let normal = self.caches.roles.get_or_init(|| Normal::roles_only(self.module));
+        let normal = self.caches.roles.get_or_init(|| Normal::roles_only(self.module, self.document.callees()));
         Printer::new(self.module, self.text, normal, Options::default())
     }
 

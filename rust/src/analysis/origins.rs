@@ -10,7 +10,6 @@ use crate::ir::{ComputationId, InstructionId, Module};
 use crate::schema::{Cost, Key, Opcode, Traits};
 use crate::source::limits::MAX_NESTING;
 use crate::text::document::Document;
-use crate::text::normalize::Callees;
 
 /// A function that is nested deeper than this keeps its own relative names.
 pub const MAX_PREFIX_BYTES: usize = 2000;
@@ -96,7 +95,7 @@ impl Origins {
     /// `libraries` are the folders and files that the user counts as libraries too.
     pub fn new(document: &Document, libraries: &[String]) -> Self {
         let (module, count) = (&document.module, document.module.computations.len());
-        let callees = Callees::new(module);
+        let callees = document.callees();
         let mut caller_counts = vec![0u32; count];
         let frames = UsersFrames::new(&module.stack_frames, document.text(), libraries);
         let mut origins = Self { frames, contexts: vec![Context::default(); count], bodies: Vec::new() };

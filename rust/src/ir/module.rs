@@ -225,7 +225,7 @@ impl Module {
         Name(Span { start: start | MADE_UP, end: self.made_up_names.len() as u32 })
     }
 
-    pub fn instruction_ids(&self) -> impl ExactSizeIterator<Item = InstructionId> + use<> {
+    pub fn instruction_ids(&self) -> impl ExactSizeIterator<Item = InstructionId> + Clone + use<> {
         (0..self.instructions.len() as u32).map(InstructionId)
     }
 
@@ -285,7 +285,7 @@ impl Module {
     pub fn operands(
         &self,
         id: InstructionId,
-    ) -> impl ExactSizeIterator<Item = InstructionId> + DoubleEndedIterator {
+    ) -> impl ExactSizeIterator<Item = InstructionId> + DoubleEndedIterator + Clone {
         self.operands[self[id].operands.range()]
             .iter()
             .map(move |back| InstructionId(id.0.wrapping_sub(*back)))
@@ -332,16 +332,16 @@ impl Module {
     /// The computations that an instruction calls. Later steps of an async chain only mention theirs.
     #[inline]
     pub fn callees(&self, id: InstructionId) -> impl Iterator<Item = ComputationId> {
-        let mut attributes = self.attributes(id);
-        if self[id].opcode.continues_async() {
-            attributes.attrs = &[];
-        }
-        attributes.callees()
+        let opcode = self[id].opcode;
+        debug_assert!(opcode.names_computations() || self.attributes(id).callees().next().is_none());
+        let calls = opcode.names_computations() && !opcode.continues_async();
+        if calls { self.attributes(id) } else { Attributes { attrs: &[], values: &[] } }.callees()
     }
 
     /// The computation that an async instruction starts, continues or ends.
+    #[inline]
     pub fn async_computation(&self, id: InstructionId) -> Option<ComputationId> {
-        self.attributes(id).computation(Key::Calls).filter(|_| self[id].opcode.is_async())
+        if self[id].opcode.is_async() { self.attributes(id).computation(Key::Calls) } else { None }
     }
 
     /// Whether it must run even if nothing uses its result, leaving aside what it calls.

@@ -131,6 +131,7 @@ impl Array {
     }
 
     /// `None` with a `?` dimension, or when the count overflows.
+    #[inline]
     pub fn element_count(&self) -> Option<i64> {
         if !self.holds_elements() || self.dims.iter().any(|dim| dim.size == 0) {
             return (!self.is_unknown()).then_some(0);

@@ -167,14 +167,73 @@ impl<'m> Attributes<'m> {
     }
 
     /// The computations that these attributes name, in XLA's order.
-    pub fn callees(self) -> impl Iterator<Item = ComputationId> + 'm {
-        use Key::*;
-        const SINGLE: [Key; 8] =
-            [ToApply, Calls, Body, Condition, Select, Scatter, TrueComputation, FalseComputation];
-        let calls = self.attrs.iter().any(|attr| attr.key.names_computations());
-        let (single, lists): (&[Key], &[Key]) =
-            if calls { (&SINGLE, &[BranchComputations, CalledComputations]) } else { (&[], &[]) };
-        let listed = lists.iter().flat_map(move |&key| self.computations(key)).copied();
-        single.iter().filter_map(move |&key| self.computation(key)).chain(listed)
+    #[inline]
+    pub fn callees(self) -> NamedCallees<'m> {
+        let keys = self.attrs.iter().fold(0, |keys, attr| keys | CALLEE_KEY_BITS[attr.key as usize]);
+        NamedCallees { attributes: self, keys, listed: &[] }
+    }
+}
+
+/// The keys that name computations, in XLA's order.
+const CALLEE_KEYS: [Key; 10] = {
+    use Key::*;
+    [
+        ToApply,
+        Calls,
+        Body,
+        Condition,
+        Select,
+        Scatter,
+        TrueComputation,
+        FalseComputation,
+        BranchComputations,
+        CalledComputations,
+    ]
+};
+
+/// By key, a bit for its place among those.
+static CALLEE_KEY_BITS: [u16; Key::ALL.len()] = {
+    let (mut bits, mut place) = ([0; _], 0);
+    while place < CALLEE_KEYS.len() {
+        bits[CALLEE_KEYS[place] as usize] = 1 << place;
+        place += 1;
+    }
+    bits
+};
+
+/// Written out, since a chain of adapters is not inlined, and most analyses ask this of every instruction.
+pub struct NamedCallees<'m> {
+    attributes: Attributes<'m>,
+    /// The bits of the keys that are still to come.
+    keys: u16,
+    listed: &'m [ComputationId],
+}
+
+impl Iterator for NamedCallees<'_> {
+    type Item = ComputationId;
+
+    #[inline]
+    fn next(&mut self) -> Option<ComputationId> {
+        while self.listed.is_empty() && self.keys != 0 {
+            let key = CALLEE_KEYS[self.keys.trailing_zeros() as usize];
+            self.keys &= self.keys - 1;
+            match self.attributes.computation(key) {
+                Some(callee) => return Some(callee),
+                None => self.listed = self.attributes.computations(key),
+            }
+        }
+        self.listed.split_off_first().copied()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_key_that_names_computations_has_its_place_among_the_callees() {
+        for key in Key::ALL {
+            assert_eq!(CALLEE_KEYS.contains(key), key.names_computations(), "{}", key.name());
+        }
     }
 }

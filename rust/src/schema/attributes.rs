@@ -310,12 +310,12 @@ impl Key {
     }
 
     #[inline]
-    pub fn value_type(self) -> &'static Type {
+    pub const fn value_type(self) -> &'static Type {
         &KEYS[self as usize].1
     }
 
     #[inline]
-    pub fn names_computations(self) -> bool {
+    pub const fn names_computations(self) -> bool {
         matches!(self.value_type(), Type::Computation | Type::Computations)
     }
 

@@ -60,6 +60,7 @@ macro_rules! element_types {
                 None
             }
 
+            #[inline]
             pub fn bits(self) -> u32 {
                 match self { $(Self::$variant => $bits),* }
             }
@@ -69,6 +70,7 @@ macro_rules! element_types {
                 match self { $(Self::$variant => $dtype),* }
             }
 
+            #[inline]
             pub fn kind(self) -> Kind {
                 use {Kind::*, NonFinite::*};
                 match self { $(Self::$variant => $kind),* }
@@ -116,6 +118,7 @@ element_types! {
 
 impl ElementType {
     /// Types narrower than a byte take a whole one unless a layout packs them.
+    #[inline]
     pub fn bytes(self) -> usize {
         self.bits().div_ceil(8) as usize
     }

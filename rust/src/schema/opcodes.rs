@@ -88,6 +88,7 @@ macro_rules! opcodes {
                 traits: traits![$($trait),*],
                 rows: $rows,
                 required: required($rows),
+                names_computations: names_computations($rows),
             }),*]
         };
     };
@@ -346,6 +347,14 @@ struct Entry {
     traits: Traits,
     rows: &'static [Row],
     required: KeySet,
+    names_computations: bool,
+}
+
+const fn names_computations(rows: &[Row]) -> bool {
+    match rows {
+        [] => false,
+        [(key, _), rest @ ..] => key.names_computations() || names_computations(rest),
+    }
 }
 
 const fn required(rows: &[Row]) -> KeySet {
@@ -434,6 +443,12 @@ impl Opcode {
     #[inline]
     pub fn required(self) -> &'static KeySet {
         &OPCODES[self as usize].required
+    }
+
+    /// Whether any of its attributes does.
+    #[inline]
+    pub fn names_computations(self) -> bool {
+        OPCODES[self as usize].names_computations
     }
 
     #[inline]

@@ -1,9 +1,13 @@
 //! Holds the parser's shortcuts against the parser without them, for the tests and the fuzzers.
 
 use super::normalize::Normal;
-use super::parser::{Options, Parsed, Workers, parse, parse_after, parse_in_chunks, parse_past_errors};
+use super::parser::{
+    Options, Parsed, Workers, lexed_metadata_at, metadata_at, parse, parse_after, parse_in_chunks,
+    parse_past_errors,
+};
 use super::printer::{self, Printer};
 use crate::ir::{Attributes, Module, Slot};
+use crate::schema::Key;
 use crate::source::diagnostic::{Code, Result};
 
 /// Runs tasks on the calling thread, the last first, since no order may matter.
@@ -95,6 +99,9 @@ pub fn assert_same_module(text: &[u8], one: &Parsed, other: &Parsed) {
             (name, module[id].text, module[id].opcode, needs, callees, keys(module.attributes(id)))
         };
         assert_eq!((parts(one), one.shape(id)), (parts(other), other.shape(id)));
+    }
+    for attr in one.instruction_ids().filter_map(|id| one.attributes(id).get(Key::Metadata)) {
+        assert_eq!(metadata_at(text, attr.payload), lexed_metadata_at(text, attr.payload));
     }
     assert_eq!(printed(one, text), printed(other, text));
 }

@@ -6,11 +6,11 @@ use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use crate::ir::metadata::Metadata;
-use crate::ir::{Attributes, ComputationId, InstructionId, Module, Text, Value};
+use crate::ir::{Attributes, ComputationId, InstructionId, Module, Run, Text, Value};
 use crate::schema::Key;
 use crate::source::Source;
 use crate::source::diagnostic::{Diagnostic, Result};
-use crate::text::normalize::Normal;
+use crate::text::normalize::{Callees, Normal};
 use crate::text::parser::metadata_at;
 use crate::text::printer::{Fingerprints, Options, Printer};
 
@@ -20,6 +20,7 @@ pub struct Document {
     normal: OnceLock<Normal>,
     fingerprints: OnceLock<Result<Fingerprints>>,
     users: OnceLock<Referrers>,
+    callees: OnceLock<Callees>,
     callers: OnceLock<Referrers>,
     instructions_by_name: OnceLock<Vec<u64>>,
     computations_by_name: OnceLock<Vec<u64>>,
@@ -27,37 +28,31 @@ pub struct Document {
 
 /// For each target, the instructions that refer to it: each once, in source order.
 struct Referrers {
-    starts: Vec<u32>,
+    runs: Vec<Run>,
     referrers: Vec<InstructionId>,
 }
 
 impl Referrers {
-    fn new<I: Iterator<Item = usize>>(
-        module: &Module,
-        count: usize,
-        targets: impl Fn(InstructionId) -> I,
-    ) -> Self {
-        let each_edge = |visit: &mut dyn FnMut(usize, InstructionId)| {
-            let mut latest = vec![None; count];
-            for id in module.instruction_ids() {
-                targets(id)
-                    .filter(|&target| latest[target].replace(id) != Some(id))
-                    .for_each(|target| visit(target, id));
+    /// `references` are in source order, each with the index of its target.
+    fn new(count: usize, references: impl Iterator<Item = (InstructionId, usize)> + Clone) -> Self {
+        let (mut runs, mut total) = (vec![Run::default(); count], 0);
+        references.clone().for_each(|(_, target)| runs[target].len += 1);
+        for run in &mut runs {
+            (*run, total) = (Run { start: total, len: 0 }, total + run.len);
+        }
+        let mut referrers = vec![InstructionId(0); total as usize];
+        references.for_each(|(id, target)| {
+            let run = &mut runs[target];
+            if referrers[run.range()].last() != Some(&id) {
+                referrers[run.range().end] = id;
+                run.len += 1;
             }
-        };
-        let mut starts = vec![0u32; count + 1];
-        each_edge(&mut |target, _| starts[target + 1] += 1);
-        (0..count).for_each(|target| starts[target + 1] += starts[target]);
-        let (mut next, mut referrers) = (starts.clone(), vec![InstructionId(0); starts[count] as usize]);
-        each_edge(&mut |target, id| {
-            referrers[next[target] as usize] = id;
-            next[target] += 1;
         });
-        Self { starts, referrers }
+        Self { runs, referrers }
     }
 
     fn of(&self, target: usize) -> &[InstructionId] {
-        &self.referrers[self.starts[target] as usize..self.starts[target + 1] as usize]
+        &self.referrers[self.runs[target].range()]
     }
 }
 
@@ -91,6 +86,7 @@ impl Document {
             normal: OnceLock::new(),
             fingerprints: OnceLock::new(),
             users: OnceLock::new(),
+            callees: OnceLock::new(),
             callers: OnceLock::new(),
             instructions_by_name: OnceLock::new(),
             computations_by_name: OnceLock::new(),
@@ -132,20 +128,21 @@ impl Document {
 
     pub fn users(&self, id: InstructionId) -> &[InstructionId] {
         let module = &self.module;
-        let build = || {
-            Referrers::new(module, module.instructions.len(), |user| {
-                module.operands(user).map(InstructionId::index)
-            })
-        };
+        let uses = |user| module.operands(user).map(move |operand| (user, operand.index()));
+        let build = || Referrers::new(module.instructions.len(), module.instruction_ids().flat_map(uses));
         self.users.get_or_init(build).of(id.index())
     }
 
+    pub fn callees(&self) -> &Callees {
+        self.callees.get_or_init(|| Callees::new(&self.module))
+    }
+
     pub fn callers(&self, id: ComputationId) -> &[InstructionId] {
-        let module = &self.module;
         let build = || {
-            Referrers::new(module, module.computations.len(), |caller| {
-                module.callees(caller).map(ComputationId::index)
-            })
+            let mut calls = self.callees().all().to_vec();
+            calls.sort_unstable_by_key(|call| call.0);
+            let calls = calls.iter().map(|&(caller, callee)| (caller, callee.index()));
+            Referrers::new(self.module.computations.len(), calls)
         };
         self.callers.get_or_init(build).of(id.index())
     }
@@ -177,12 +174,14 @@ impl Document {
     }
 
     /// One of the `frontend_attributes=` among these attributes.
+    #[inline]
     pub fn dictionary_entry(&self, attrs: Attributes<'_>, key: &[u8]) -> Option<Cow<'_, [u8]>> {
         let Some(Value::Dictionary(entries)) = attrs.stored(Key::FrontendAttributes) else { return None };
         let found = entries.binary_search_by_key(&key, |entry| entry.0.of(self.text())).ok()?;
         Some(entries[found].1.decode(self.text()))
     }
 
+    #[inline]
     pub fn frontend_attribute(&self, id: InstructionId, key: &[u8]) -> Option<Cow<'_, [u8]>> {
         self.dictionary_entry(self.module.attributes(id), key)
     }
@@ -208,6 +207,7 @@ impl Document {
         }
     }
 
+    #[inline]
     pub fn metadata(&self, id: InstructionId) -> Metadata {
         self.module
             .attributes(id)

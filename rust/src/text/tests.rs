@@ -2,8 +2,9 @@
 
 use super::agreement::{OneByOne, assert_same_module, check_agreement, check_carrying};
 use super::normalize::Normal;
-use super::parser::{Options, parse, parse_after, parse_in_chunks};
+use super::parser::{Options, parse, parse_after, parse_in_chunks, usual_metadata};
 use super::printer::Printer;
+use crate::source::vectors::baseline;
 
 const EXAMPLE: &[u8] = include_bytes!("../../../examples/train_step.hlo");
 
@@ -197,6 +198,65 @@ ENTRY e {
     for (old, new, is_sound) in changes {
         let changed = text.replacen(old, new, 1);
         assert_eq!(check_carrying(text.as_bytes(), changed.as_bytes()).is_some(), is_sound, "{new}");
+    }
+}
+
+#[test]
+fn a_header_and_tables_are_carried_over_only_as_they_stand() {
+    let text = r#"HloModule m, entry_computation_layout={(f32[4])->f32[4]}, frontend_attributes={a="b"}
+
+FileNames
+1 "f.py"
+
+FunctionNames
+1 "f"
+
+FileLocations
+1 {file_name_id=1 function_name_id=1 line=3 column=4}
+
+StackFrames
+1 {file_location_id=1 parent_frame_id=1}
+
+ENTRY %e {
+  ROOT %p = f32[4] parameter(0), metadata={op_name="p" stack_frame_id=1}
+}
+"#;
+    let without_tables =
+        format!("{}\n\n{}", text.lines().next().unwrap(), &text[text.find("ENTRY").unwrap()..]);
+    let changes = [
+        (text, "op_name=\"p", "op_name=\"q", true),
+        (text, "a=\"b", "a=\"c", true),
+        (text, "line=3", "line=5", true),
+        (text, "ENTRY", "2 {file_location_id=1 parent_frame_id=2}\nENTRY", true),
+        (text, "ENTRY", "2\nENTRY", false),
+        (&without_tables, "ENTRY", ", num_partitions=2\nENTRY", true),
+        (&without_tables, "ENTRY", &text[text.find("FileNames").unwrap()..text.find(" %e").unwrap()], true),
+    ];
+    for (earlier, old, new, is_sound) in changes {
+        let changed = earlier.replacen(old, new, 1);
+        assert_eq!(check_carrying(earlier.as_bytes(), changed.as_bytes()).is_some(), is_sound, "{new}");
+    }
+}
+
+#[test]
+fn metadata_reads_the_same_with_and_without_its_shortcut() {
+    let usual = r#"{op_type="t" op_name="a/\"b" source_file="f.py" source_line=12 source_end_line=13 source_column=4 source_end_column=56 deduplicated_name="d" scheduling_name="s" stack_frame_id=789}"#;
+    assert!(usual_metadata(baseline(), format!("{usual}\n").as_bytes(), 0).is_some());
+    let changes = [
+        ("", ""),
+        ("=12", "=012"),
+        ("=12", "=-12"),
+        ("=12", "=2147483647"),
+        ("=789", "=1234567890"),
+        (" source_line=12", ""),
+        ("op_type=\"t\" ", ""),
+        ("\"f.py\"", "\"\""),
+        ("\"s\"", "\"\\303\\251\""),
+        (" stack_frame_id=789", " stack_frame_id=789 metadata_payload=\"x\""),
+    ];
+    for (old, new) in changes {
+        let text = format!("e {{ p = f32[] parameter(0), metadata={} }}", usual.replacen(old, new, 1));
+        assert!(check_agreement(text.as_bytes(), 1).is_some(), "{new}");
     }
 }
 

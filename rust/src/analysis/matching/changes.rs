@@ -132,11 +132,11 @@ impl Comparison<'_> {
     }
 
     fn mark_seen(&mut self, side: usize, first: ComputationId) {
-        let (module, mut pending) = (self.sides[side].module, vec![first]);
+        let (callees, mut pending) = (self.sides[side].model.document.callees(), vec![first]);
         while let Some(id) = pending.pop() {
             if self.progress[side][id.index()] == Progress::Unseen {
                 self.progress[side][id.index()] = Progress::Seen;
-                pending.extend(module.body(id).flat_map(|each| module.callees(each)));
+                pending.extend(callees.of(id).iter().map(|call| call.1));
             }
         }
     }

@@ -1,6 +1,7 @@
 //! One side of a comparison: two hashes of all that each instruction and computation is computed from.
 
 use std::borrow::Cow;
+use std::hash::Hasher;
 
 use super::kinds::{Hashes, Kind, Kinds};
 use crate::analysis::Model;
@@ -73,32 +74,32 @@ impl<'d> Side<'d> {
         let mut computations: Vec<Structure> = Vec::with_capacity(module.computations.len());
         let mut is_scheduled = vec![are_both_scheduled; module.computations.len()];
         // Only what runs one instruction at a time has a schedule.
-        for caller in module
-            .instruction_ids()
-            .filter(|&id| are_both_scheduled && !module[id].opcode.has(Traits::CONTROL_FLOW))
-        {
-            module.callees(caller).for_each(|callee| is_scheduled[callee.index()] = false);
+        for &(caller, callee) in model.document.callees().all() {
+            is_scheduled[callee.index()] &= module[caller].opcode.has(Traits::CONTROL_FLOW);
         }
-        let mut parts: Vec<Structure> = Vec::new();
         for computation in module.computation_ids() {
             for id in in_order(module, computation) {
                 let kind = kinds.index_of(id);
                 let Kind { whole, slot, .. } = kinds.all[kind as usize];
-                parts.clear();
-                parts.push(Structure { exact: whole, skeleton: slot });
-                parts.extend(module.operands(id).map(|operand| {
+                let (mut exact, mut skeleton) = (hashes.hasher(), hashes.hasher());
+                let mut add = |part: Structure| {
+                    exact.write_u64(part.exact);
+                    skeleton.write_u64(part.skeleton);
+                };
+                add(Structure { exact: whole, skeleton: slot });
+                for operand in module.operands(id) {
                     // A cast that is added or removed leaves the skeleton of all that follows it as it was.
-                    let cast =
-                        module.operands(operand).next().filter(|_| module[operand].opcode == Opcode::Convert);
-                    let skeleton = nodes[cast.unwrap_or(operand).index()].structure.skeleton;
-                    Structure { skeleton, ..nodes[operand.index()].structure }
-                }));
-                parts.extend(module.callees(id).map(|callee| computations[callee.index()]));
-                let controls = unordered(
-                    module.control_predecessors(id).map(|each| nodes[each.index()].structure.exact),
-                );
-                let exact = hashes.of_all(parts.iter().map(|part| part.exact).chain([controls]));
-                let skeleton = hashes.of_all(parts.iter().map(|part| part.skeleton));
+                    let is_cast = module[operand].opcode == Opcode::Convert;
+                    let given = if is_cast { module.operands(operand).next() } else { None };
+                    let skeleton = nodes[given.unwrap_or(operand).index()].structure.skeleton;
+                    add(Structure { skeleton, ..nodes[operand.index()].structure });
+                }
+                for callee in module.callees(id) {
+                    add(computations[callee.index()]);
+                }
+                let controls = module.control_predecessors(id);
+                exact.write_u64(unordered(controls.map(|each| nodes[each.index()].structure.exact)));
+                let (exact, skeleton) = (exact.finish(), skeleton.finish());
                 nodes[id.index()] =
                     Node { structure: Structure { exact, skeleton }, kind, partner: UNPAIRED };
             }

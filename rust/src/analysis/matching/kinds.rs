@@ -14,6 +14,7 @@ use crate::ir::{Attr, InstructionId, Slot, Value};
 use crate::schema::{Key, Opcode};
 use crate::source::kernel_paths;
 use crate::text::normalize::dumped_constant;
+use crate::text::parser::literal::short_literal;
 use crate::text::printer;
 
 /// Past this many, an iota and a list of the same devices count as different.
@@ -69,8 +70,13 @@ impl Hashes {
     }
 
     #[inline]
+    pub fn hasher(&self) -> impl Hasher {
+        self.0.build_hasher()
+    }
+
+    #[inline]
     pub fn of_all(&self, values: impl Iterator<Item = u64>) -> u64 {
-        let mut hasher = self.0.build_hasher();
+        let mut hasher = self.hasher();
         values.for_each(|value| hasher.write_u64(value));
         hasher.finish()
     }
@@ -107,12 +113,17 @@ impl<'d> Kinds<'d> {
     }
 
     /// What an attribute adds to a kind, as a number that is equal at least where the text is.
+    #[inline(always)]
     fn signature(&self, attr: &Attr) -> Option<u64> {
         let payload = match attr.key {
             Key::Metadata | Key::ControlPredecessors | Key::Origin => return None,
             key if key.names_computations() => return None,
             // Channel numbers are handed out in turn, like the numbers in names.
             Key::ChannelId => 0,
+            Key::ConstantValue => match short_literal(self.model.text, *attr) {
+                Some(written) => return Some(self.hashes.of(written)),
+                None => attr.payload,
+            },
             _ => attr.payload,
         };
         Some((attr.key as u64) << 40 | (attr.slot as u64) << 32 | u64::from(payload))
@@ -121,10 +132,8 @@ impl<'d> Kinds<'d> {
     /// The place of its kind in `all`.
     #[inline]
     pub fn index_of(&mut self, id: InstructionId) -> u32 {
-        let (module, instruction) = (self.model.module, &self.model.module[id]);
-        let attrs = module.attributes(id).attrs.iter().filter_map(|attr| self.signature(attr));
-        let head = (instruction.opcode as u64) << 32 | u64::from(instruction.shape.0);
-        let key = self.hashes.of_all([head, self.context(id)].into_iter().chain(attrs));
+        let instruction = &self.model.module[id];
+        let key = self.key(id, (instruction.opcode as u64) << 32 | u64::from(instruction.shape.0), |_| true);
         if let Some(&index) = self.known.get(&key) {
             return index;
         }
@@ -134,7 +143,24 @@ impl<'d> Kinds<'d> {
         self.all.len() as u32 - 1
     }
 
+    /// A hash of `head` and of the chosen attributes.
+    #[inline(always)]
+    fn key(&self, id: InstructionId, head: u64, is_chosen: impl Fn(Key) -> bool) -> u64 {
+        let mut hasher = self.hashes.hasher();
+        hasher.write_u64(head);
+        hasher.write_u64(self.context(id));
+        for attr in self.model.module.attributes(id).attrs {
+            if is_chosen(attr.key)
+                && let Some(signature) = self.signature(attr)
+            {
+                hasher.write_u64(signature);
+            }
+        }
+        hasher.finish()
+    }
+
     /// What the printed attributes of a few opcodes depend on, beyond those that are written.
+    #[inline(always)]
     fn context(&self, id: InstructionId) -> u64 {
         let module = self.model.module;
         if matches!(module[id].opcode, Opcode::Compare | Opcode::Outfeed | Opcode::Map) {
@@ -177,10 +203,9 @@ impl<'d> Kinds<'d> {
 
     /// The opcode's own attributes, as XLA prints them, so that a default equals its omission.
     pub fn attributes(&mut self, id: InstructionId) -> u64 {
-        let (module, opcode) = (self.model.module, self.model.module[id].opcode);
-        let is_own = |attr: &&Attr| {
+        let is_own = |key| {
             !matches!(
-                attr.key,
+                key,
                 Key::Sharding
                     | Key::FrontendAttributes
                     | Key::BackendConfig
@@ -188,8 +213,7 @@ impl<'d> Kinds<'d> {
                     | Key::ParameterNumber
             )
         };
-        let own = module.attributes(id).attrs.iter().filter(is_own).filter_map(|attr| self.signature(attr));
-        let key = self.hashes.of_all([opcode as u64, self.context(id)].into_iter().chain(own));
+        let key = self.key(id, self.model.module[id].opcode as u64, is_own);
         *self.known_attributes.entry(key).or_insert_with(|| {
             self.hashes.of(self.model.attribute_printer().print_compared_attributes(id).unwrap_or_default())
         })

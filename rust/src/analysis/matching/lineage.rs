@@ -5,7 +5,7 @@ use super::pair_by;
 use crate::analysis::Model;
 use crate::analysis::origins::written_line;
 use crate::analysis::wrappers::{innermost, next_step, previous_step, result_shape, without_start, wrapped};
-use crate::ir::{InstructionId, Module};
+use crate::ir::{Array, InstructionId, Module};
 use crate::schema::{Key, Opcode, Traits};
 use crate::source::limits::MAX_NESTING;
 
@@ -154,7 +154,7 @@ impl<'d> Stage<'d> {
             && module.attributes(work).attrs.iter().any(|attr| attr.key != Key::Metadata);
         let counts = std::iter::once(work)
             .chain(module.operands(site))
-            .map(|each| hashes.of(model.size(each).elements));
+            .map(|each| hashes.of(module.shape(each).total(Array::element_count)));
         Features {
             site,
             name: hashes.of(document.instruction_name(site)),
@@ -190,7 +190,10 @@ impl<'d> Stage<'d> {
     /// Its look-alikes are matched along with it, so that one which vanishes does not take a sibling's place.
     fn site_in(&mut self, other: &mut Self, site: InstructionId) -> Option<InstructionId> {
         let (document, features) = (self.model.document, self.features(site));
-        let namesake = other.model.document.instructions_named(document.instruction_name(site)).next();
+        // One look through a stage costs less than its index of names.
+        let is_namesake =
+            |&id: &_| other.model.document.instruction_name(id) == document.instruction_name(site);
+        let namesake = other.model.module.instruction_ids().find(is_namesake);
         if let Some(namesake) = namesake
             .filter(|&id| other.site(other.start(id)) == id && other.features(id).all() == features.all())
         {

@@ -142,7 +142,7 @@ impl Pairing<'_, '_> {
             return;
         }
         let sole_holders = |side: &Side<'_>, computation| {
-            let mut holders = HashMap::new();
+            let mut holders = HashMap::with_capacity(self.unpaired_count);
             for id in side.unpaired(computation).filter(|&id| has_operands(side, id)) {
                 holders.entry(evidence(side, id)).and_modify(|holder| *holder = None).or_insert(Some(id));
             }

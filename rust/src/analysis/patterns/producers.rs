@@ -40,6 +40,8 @@ pub struct Producers<'d> {
     /// The collective that each copy in a TPU chain repeats.
     originals: Option<HashMap<InstructionId, InstructionId>>,
     arguments: HashMap<InstructionId, Vec<InstructionId>>,
+    /// By computation, and empty until it is needed.
+    communicating: Vec<bool>,
 }
 
 impl<'d> Producers<'d> {
@@ -50,6 +52,7 @@ impl<'d> Producers<'d> {
             stack_places: HashMap::new(),
             originals: None,
             arguments: HashMap::new(),
+            communicating: Vec::new(),
         }
     }
 
@@ -128,7 +131,9 @@ impl<'d> Producers<'d> {
             let mut latest: HashMap<Chain<'_>, InstructionId> = HashMap::new();
             let mut links = Vec::new();
             for id in module.instruction_ids().filter(|&id| module[id].opcode.has(Traits::COLLECTIVE)) {
-                if let Some((chain, fusion)) = chain_of(document, id).zip(self.fusion_around(id)) {
+                if let Some(chain) = chain_of(document, id)
+                    && let Some(fusion) = self.fusion_around(id)
+                {
                     let outermost = std::iter::successors(Some(fusion), |&inner| self.fusion_around(inner));
                     links.push((outermost.take(MAX_FUSION_DEPTH).last(), id, chain));
                 }
@@ -149,9 +154,9 @@ impl<'d> Producers<'d> {
     }
 
     /// The collective whose result a fusion gives, although its root is something else.
-    fn collective_ended_by(&self, fusion: InstructionId) -> Result<Option<InstructionId>> {
+    fn collective_ended_by(&mut self, fusion: InstructionId) -> Result<Option<InstructionId>> {
         let module = self.model.module;
-        if module.attributes(fusion).word(Key::FusionKind) != Some("kCustom") {
+        if module.attributes(fusion).word(Key::FusionKind) != Some("kCustom") || !self.communicates(fusion) {
             return Ok(None);
         }
         let Some(operation) = self.record(fusion)?.filter(|each| each.kind.is_collective()) else {
@@ -159,6 +164,19 @@ impl<'d> Producers<'d> {
         };
         let ends_chain = operation.done == fusion && operation.start != fusion;
         Ok((ends_chain || self.disguised(operation.inner)?.is_some()).then_some(operation.inner))
+    }
+
+    /// Whether any instruction inside a fusion does. Most do not, and then need no record of their operations.
+    fn communicates(&mut self, fusion: InstructionId) -> bool {
+        let (document, module) = (self.model.document, self.model.module);
+        if self.communicating.is_empty() {
+            for id in module.computation_ids() {
+                let is_own = module.body(id).any(|each| module[each].opcode.has(Traits::COMMUNICATION));
+                let mut callees = document.callees().of(id).iter();
+                self.communicating.push(is_own || callees.any(|call| self.communicating[call.1.index()]));
+            }
+        }
+        module.callees(fusion).any(|body| self.communicating[body.index()])
     }
 
     pub fn step(&mut self, place: Place) -> Result<Step> {

@@ -139,10 +139,7 @@ impl<'d> Search<'d, '_> {
         let Some(wanted) = &self.pattern.nodes[node].opcode else { return Some(Form::Written) };
         let opcode = self.model.module[id].opcode;
         // This settles nearly every instruction, at the cost of a few comparisons.
-        let may_stand_for_another = opcode.has(Traits::COMMUNICATION | Traits::ASYNC_START)
-            || matches!(opcode, Opcode::CustomCall)
-            || matches!(wanted.known, Opcode::Dot | Opcode::Unknown);
-        if opcode != wanted.known && !may_stand_for_another {
+        if opcode != wanted.known && !may_stand_for(opcode, wanted.known) {
             return None;
         }
         match self.reading {
@@ -345,6 +342,17 @@ impl<'d> Search<'d, '_> {
         };
         terms::attribute(&text, key.as_bytes()).is_some_and(|value| fit_value(wanted, value))
     }
+}
+
+/// Whether an instruction with one opcode can be the operation that has another.
+#[inline]
+fn may_stand_for(written: Opcode, wanted: Opcode) -> bool {
+    matches!(wanted, Opcode::Dot | Opcode::Unknown)
+        || matches!(written, Opcode::Send | Opcode::Recv)
+        || written == Opcode::CustomCall && matches!(wanted, Opcode::Convolution | Opcode::RaggedDot)
+        || written.has(Traits::COLLECTIVE) && wanted.has(Traits::COLLECTIVE)
+        || written.has(Traits::ASYNC_START) && wanted == without_start(written)
+        || written.is_async() && wanted.has(Traits::ASYNC_START | Traits::ASYNC_DONE)
 }
 
 /// `jit(f)/jvp(mlp)/dot` as `/jit/f/jvp/mlp/dot/`, so that each scope has a slash on either side.

@@ -3,7 +3,7 @@
 use crate::ir::{ComputationId, InstructionId, Module, Text};
 use crate::schema::Opcode;
 
-/// Every call, grouped by the calling computation, in source order.
+/// Every call, grouped by the calling computation, in the order that XLA holds the callers.
 pub struct Callees {
     calls: Vec<(InstructionId, ComputationId)>,
     starts: Vec<u32>,
@@ -14,13 +14,17 @@ impl Callees {
         let (mut calls, mut starts) = (Vec::new(), vec![0]);
         for computation in module.computation_ids() {
             for id in module.held_body(computation) {
-                if module.attributes(id).attrs.iter().any(|attr| attr.key.names_computations()) {
-                    module.callees(id).for_each(|callee| calls.push((id, callee)));
+                for callee in module.callees(id) {
+                    calls.push((id, callee));
                 }
             }
             starts.push(calls.len() as u32);
         }
         Self { calls, starts }
+    }
+
+    pub fn all(&self) -> &[(InstructionId, ComputationId)] {
+        &self.calls
     }
 
     pub fn of(&self, id: ComputationId) -> &[(InstructionId, ComputationId)] {

@@ -46,8 +46,8 @@ impl Normal {
     }
 
     /// Enough to print attributes by, without the cost of names, orders and frames.
-    pub fn roles_only(module: &Module) -> Self {
-        Self { roles: calls::roles(module, &Callees::new(module)), ..Self::default() }
+    pub fn roles_only(module: &Module, callees: &Callees) -> Self {
+        Self { roles: calls::roles(module, callees), ..Self::default() }
     }
 
     /// A computation's instructions, operands before users.
@@ -78,6 +78,7 @@ impl Normal {
         }
     }
 
+    #[inline]
     pub fn computation_name<'a>(&'a self, module: &'a Module, text: &'a [u8], id: ComputationId) -> &'a [u8] {
         self.computation_names.changed(id.index()).unwrap_or_else(|| module.spelling(module[id].name, text))
     }

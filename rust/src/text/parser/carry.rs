@@ -7,6 +7,7 @@
 use hashbrown::HashMap;
 
 use super::instruction::ASYNC_STEP;
+use super::replay::History;
 use super::{Mode, Options, Parsed, Parser};
 use crate::ir::devices::Devices;
 use crate::ir::sharding::Form;
@@ -34,7 +35,7 @@ pub fn parse_after(text: &[u8], options: Options, earlier: &[u8], module: &Modul
     }
     let stage = Earlier::new(earlier, module);
     let mut parser = Parser::new(text, 0, options, Mode::NextStage(Box::new(stage)));
-    parser.reserve(text.len());
+    parser.reserve_like(module, text.len());
     let is_whole = parser.module(true).is_ok() && parser.cursor.is_at_end();
     if is_whole && parser.confirm_names() { Some(parser.finish()) } else { None }
 }
@@ -47,6 +48,8 @@ pub struct Earlier<'s> {
     values: Vec<u32>,
     /// The same for the lines that were carried over one by one.
     places: Vec<u32>,
+    /// The likeliest next computation, and all by their names once one has not come as expected.
+    next_computation: usize,
     computations: HashMap<&'s [u8], ComputationId>,
     /// The lines of the computation that has the name of the one being read. The first is the likeliest next one.
     expected: std::ops::Range<u32>,
@@ -71,21 +74,37 @@ impl Move<'_> {
 
 impl<'s> Earlier<'s> {
     fn new(text: &'s [u8], module: &'s Module) -> Self {
-        let is_written =
-            |&id: &ComputationId| module[id].kind == ComputationKind::Named && module[id].name.is_written();
-        let named = module.computation_ids().filter(is_written).map(|id| (module[id].name.0.of(text), id));
         Self {
             text,
             module,
             shapes: vec![NONE; module.shapes.len()],
             values: vec![NONE; module.values.len()],
             places: vec![NONE; module.instructions.len()],
-            computations: named.collect(),
+            next_computation: 0,
+            computations: HashMap::new(),
             expected: 0..0,
             lines: HashMap::new(),
             namesake: Run::default(),
             misses_left: FIRST_MISSES,
         }
+    }
+
+    fn computation_named(&mut self, name: &[u8]) -> Option<&'s Computation> {
+        let (module, text) = (self.module, self.text);
+        let name_of = |each: &Computation| {
+            let is_written = each.kind == ComputationKind::Named && each.name.is_written();
+            is_written.then(|| each.name.0.of(text))
+        };
+        if module.computations.get(self.next_computation).and_then(name_of) != Some(name) {
+            if self.computations.is_empty() {
+                self.computations.reserve(module.computations.len());
+                let named = module.computation_ids().filter_map(|id| Some((name_of(&module[id])?, id)));
+                self.computations.extend(named);
+            }
+            self.next_computation = self.computations.get(name)?.index();
+        }
+        self.next_computation += 1;
+        Some(&module.computations[self.next_computation - 1])
     }
 
     /// How `span` has moved, if the text has its bytes at `start`.
@@ -96,6 +115,7 @@ impl<'s> Earlier<'s> {
         Some(Move { text, distance: (start as u32).wrapping_sub(span.start) })
     }
 
+    #[inline(always)]
     fn shape(&mut self, old: ShapeId, new: &mut Module) -> ShapeId {
         if self.shapes[old.index()] == NONE {
             self.shapes[old.index()] = new.shapes.len() as u32;
@@ -109,6 +129,7 @@ impl<'s> Earlier<'s> {
     }
 
     /// The computation that now has the name of a callee, if it takes and gives the same.
+    #[inline(never)]
     fn callee(&self, old: ComputationId, new: &Module, names: &ScopedNames<'_>) -> Option<u32> {
         let callee = &self.module[old];
         if callee.kind != ComputationKind::Named {
@@ -124,10 +145,8 @@ impl<'s> Earlier<'s> {
     }
 
     /// A value that has spans may have been read in another line, but this one has its bytes too.
-    fn value(&mut self, old: u32, line: Span, moved: Move<'_>, new: &mut Module) -> Option<u32> {
-        if self.values[old as usize] != NONE {
-            return Some(self.values[old as usize]);
-        }
+    #[inline(never)]
+    fn new_value(&mut self, old: u32, line: Span, moved: Move<'_>, new: &mut Module) -> Option<u32> {
         let found = |span: Span| {
             if line.start <= span.start && span.end <= line.end {
                 return Some(moved);
@@ -153,6 +172,7 @@ impl<'s> Earlier<'s> {
     }
 
     /// Appends an instruction whose operands are the last in their arena. After `None`, `attrs` may have a part of it.
+    #[inline(always)]
     fn push(
         &mut self,
         old: &Instruction,
@@ -170,7 +190,10 @@ impl<'s> Earlier<'s> {
                 Slot::Bool | Slot::Int => attr.payload,
                 Slot::Source => attr.payload.wrapping_add(moved.distance),
                 Slot::Computation => self.callee(ComputationId(attr.payload), new, names)?,
-                Slot::Stored => self.value(attr.payload, old.text, moved, new)?,
+                Slot::Stored => match self.values[attr.payload as usize] {
+                    NONE => self.new_value(attr.payload, old.text, moved, new)?,
+                    known => known,
+                },
             };
             new.attrs.push(Attr { payload, ..*attr });
         }
@@ -197,6 +220,7 @@ impl<'s> Earlier<'s> {
         let at = |this: &Self, id: u32| Some((id, this.moved(module[InstructionId(id)].text, text, start)?));
         let (id, moved) = self.expected.clone().next().and_then(|id| at(self, id)).or_else(|| {
             if self.lines.is_empty() {
+                self.lines.reserve(self.namesake.len as usize);
                 let names =
                     self.namesake.range().map(|id| module.spelling(module.instructions[id].name, old_text));
                 self.lines.extend(names.zip(self.namesake.start..));
@@ -269,12 +293,56 @@ impl<'s> Parser<'s> {
             && !self.scope.is_nested
     }
 
+    /// A pass seldom changes the size of a module by much, and arenas that fit need no trimming.
+    fn reserve_like(&mut self, earlier: &Module, bytes: usize) {
+        fn reserve<T>(arena: &mut Vec<T>, like: &[T]) {
+            arena.reserve_exact(like.len() + like.len() / 16);
+        }
+        reserve(&mut self.module.computations, &earlier.computations);
+        reserve(&mut self.module.instructions, &earlier.instructions);
+        reserve(&mut self.module.operands, &earlier.operands);
+        reserve(&mut self.module.parameters, &earlier.parameters);
+        reserve(&mut self.module.attrs, &earlier.attrs);
+        reserve(&mut self.module.values, &earlier.values);
+        reserve(&mut self.module.shapes, &earlier.shapes);
+        self.memo.reserve(bytes);
+        self.history = History::for_bytes(bytes);
+    }
+
+    /// The header and the tables of stack frames, if all before the first computation is the same.
+    pub(super) fn carry_preamble(&mut self) -> bool {
+        let Mode::NextStage(earlier) = &self.mode else { return false };
+        let (old, new) = (earlier.module, &mut self.module);
+        let end = old.computations.iter().map(|each| each.text.start as usize).min().unwrap_or(0);
+        // Neither of these can continue an attribute or a table.
+        let starts_computation =
+            |text: &[u8]| text[end..].starts_with(b"%") || text[end..].starts_with(b"ENTRY ");
+        let is_same = self.cursor.text.starts_with(&earlier.text[..end])
+            && starts_computation(self.cursor.text)
+            && starts_computation(earlier.text);
+        if !is_same {
+            return false;
+        }
+        for &attr in old.header().attrs {
+            let mut payload = attr.payload;
+            if attr.slot == Slot::Stored {
+                payload = new.values.len() as u32;
+                new.values.push(old.values[attr.payload as usize].clone());
+            }
+            new.attrs.push(Attr { payload, ..attr });
+        }
+        (new.name, new.header) = (old.name, Run::between(0, new.attrs.len()));
+        new.stack_frames = old.stack_frames.clone();
+        self.cursor.at = end;
+        true
+    }
+
     /// The whole computation that starts here. Failing that, its lines are looked for in its earlier namesake.
     pub(super) fn carry_computation(&mut self, start: usize) -> Option<ComputationId> {
         let Mode::NextStage(earlier) = &mut self.mode else { return None };
         let (text, mut ahead) = (self.cursor.text, self.cursor);
         let name = ahead.name().ok()?;
-        let old = earlier.computations.get(name.of(text)).map(|&id| &earlier.module[id]);
+        let old = earlier.computation_named(name.of(text));
         earlier.namesake = old.map_or(Run::default(), |old| old.instructions);
         earlier.expected = earlier.namesake.start..earlier.namesake.start + earlier.namesake.len;
         if !earlier.lines.is_empty() {

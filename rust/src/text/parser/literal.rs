@@ -2,13 +2,21 @@
 
 use super::shape::{self, is_at_layout, is_at_shape};
 use crate::ir::literal::Literal;
-use crate::ir::{Array, InstructionId, Module, Shape, Slot};
+use crate::ir::{Array, Attr, InstructionId, Module, Shape, Slot};
 use crate::schema::{ElementType, FloatFormat, Key, Kind};
 use crate::source::chunk_at;
 use crate::source::diagnostic::{Result, bail, shown};
 use crate::source::limits::MAX_IMPLIED_ELEMENTS;
 use crate::source::vectors::{Kernel, Simd, any_of, digits, same_or_digits, with_widest};
 use crate::text::lexer::{Cursor, Element, Token};
+
+/// The bytes of a constant's value as one number, if they are at most twelve and end at the first closing bracket.
+pub fn short_literal(text: &[u8], value: Attr) -> Option<u128> {
+    const LONGEST: usize = 12;
+    let bytes = chunk_at::<16>(text, value.payload as usize).filter(|_| value.slot == Slot::Source)?;
+    let length = bytes[..=LONGEST].iter().position(|byte| b"()/".contains(byte))?;
+    if bytes[length] == b')' { Some(u128::from_le_bytes(*bytes) & ((1 << (8 * length)) - 1)) } else { None }
+}
 
 /// The value of a constant, or the `literal=` of a custom call.
 pub fn literal_of(module: &Module, text: &[u8], id: InstructionId) -> Option<Literal> {

@@ -26,7 +26,8 @@ mod sugar;
 
 use hashbrown::HashMap;
 
-pub use attributes::metadata::metadata_at;
+pub use attributes::metadata::{lexed_metadata_at, metadata_at};
+pub use attributes::usual_metadata::usual_metadata;
 pub use attributes::values::dictionary_entries;
 pub use carry::parse_after;
 pub use chunks::{Pool, Workers, parse_in_chunks};

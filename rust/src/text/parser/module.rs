@@ -14,12 +14,15 @@ impl Parser<'_> {
     pub(super) fn module(&mut self, stops_at_separator: bool) -> Result<()> {
         let start = self.cursor.start();
         let has_header = self.cursor.eat_word("HloModule");
-        if has_header {
-            self.header().or_else(|error| self.skip_to_computation(start, error))?;
-        } else if !self.is_at_computation() {
+        if !has_header && !self.is_at_computation() {
             return self.single_instruction();
         }
-        self.stack_frames().or_else(|error| self.skip_to_computation(start, error))?;
+        if !(has_header && self.carry_preamble()) {
+            if has_header {
+                self.header().or_else(|error| self.skip_to_computation(start, error))?;
+            }
+            self.stack_frames().or_else(|error| self.skip_to_computation(start, error))?;
+        }
         let mut entry = None;
         loop {
             let (start, is_entry) = (self.cursor.start(), self.cursor.eat_word("ENTRY"));

@@ -13,6 +13,7 @@ use crate::source::intern::Snippet;
 use crate::source::vectors::{BLOCK, Kernel, Simd, with_widest};
 use crate::source::{Span, chunk_at};
 use crate::text::normalize::printed_metadata;
+use crate::text::parser::literal::short_literal;
 
 /// The buffer is emptied once it holds so many bytes, and has room for one more span of `LONGEST_GATHERED`.
 const FULL: usize = 4096;
@@ -256,19 +257,12 @@ impl<'m> Printer<'m> {
         parts
     }
 
-    /// The shape and the bytes of a literal, if those are few and end at the first closing bracket.
+    /// The shape and the bytes of a short literal.
     #[inline(never)]
     fn constant_key(&self, id: InstructionId) -> Option<u128> {
-        const LONGEST: usize = 12;
-        let attr =
-            self.module.attributes(id).get(Key::ConstantValue).filter(|attr| attr.slot == Slot::Source)?;
-        let bytes = chunk_at::<16>(self.text, attr.payload as usize)?;
-        let length = bytes[..=LONGEST].iter().position(|byte| b"()/".contains(byte))?;
+        let written = short_literal(self.text, self.module.attributes(id).get(Key::ConstantValue)?)?;
         let shape = self.module[id].shape.0;
-        if bytes[length] != b')' || shape >> 24 != 0 {
-            return None;
-        }
-        Some((u128::from_le_bytes(*bytes) & ((1 << (8 * length)) - 1)) << 24 | u128::from(shape))
+        if shape >> 24 == 0 { Some(written << 24 | u128::from(shape)) } else { None }
     }
 
     #[inline(always)]

@@ -76,7 +76,8 @@ pub fn load(data: &[u8], options: parser::Options) -> Result<Loaded> {
 fn hold_by_id(module: &mut Module, places: &[ProtoPosition]) {
     let mut held: Vec<_> = module.instruction_ids().collect();
     for computation in &module.computations {
-        held[computation.instructions.range()].sort_by_key(|id| places.get(id.index()).map(|place| place.id));
+        held[computation.instructions.range()]
+            .sort_unstable_by_key(|id| places.get(id.index()).map(|place| place.id));
     }
     module.held = if held.is_sorted() { Vec::new() } else { held };
 }

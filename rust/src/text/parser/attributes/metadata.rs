@@ -1,16 +1,26 @@
 //! `metadata={...}`: checked during the parse, and read again when it is asked for.
 
+use super::usual_metadata::usual_metadata;
 use crate::ir::Slot;
 use crate::ir::metadata::Metadata;
 use crate::schema::Key;
 use crate::schema::dialects::OLD_METADATA_FIELDS;
 use crate::source::Span;
 use crate::source::diagnostic::{Result, bail, shown};
+use crate::source::vectors::baseline;
 use crate::text::lexer::Cursor;
 use crate::text::parser::Parser;
 
 /// The metadata that the parser checked at this offset.
 pub fn metadata_at(text: &[u8], offset: u32) -> Metadata {
+    match usual_metadata(baseline(), text, offset) {
+        Some((metadata, _)) => metadata,
+        None => lexed_metadata_at(text, offset),
+    }
+}
+
+/// The same, without the shortcut.
+pub fn lexed_metadata_at(text: &[u8], offset: u32) -> Metadata {
     metadata(&mut Cursor::new(text, offset as usize), &mut |_| {}).unwrap_or_default()
 }
 

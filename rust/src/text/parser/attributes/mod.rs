@@ -5,6 +5,7 @@ mod dimensions;
 pub mod metadata;
 mod provenance;
 mod sharding;
+pub mod usual_metadata;
 pub mod values;
 
 use super::{Parser, literal};
