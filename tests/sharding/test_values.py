@@ -233,6 +233,12 @@ def test_a_huge_iota_stays_symbolic_until_a_list_is_asked_for():
         sharding.device_slices(huge, (1 << 20, 1 << 20))
 
 
+def test_each_leaf_of_a_long_tuple_keeps_its_own_sharding():
+    devices = [number * number % 83 for number in range(200)]
+    text = ", ".join(f"{{maximal device={device}}}" for device in devices)
+    assert [leaf.device for leaf in sharding.parse(f"{{{text}}}")] == devices
+
+
 def test_a_dump_builds_each_distinct_sharding_once():
     module = hlofast.parse(corpus.read_text(corpus.unoptimised("tpu_llm")))
     values = [instruction.sharding for instruction in module.instructions if instruction.sharding]

@@ -21,8 +21,7 @@ def from_data(data: dict[str, Any] | list[dict[str, Any]]) -> Sharding:
     """The value of a sharding that the core has read. `Instruction.sharding` calls this."""
     if not isinstance(data, list):
         return _leaf(data)
-    # The state of a training step has hundreds of leaves, and only a few distinct shardings.
-    keys = list(map(repr, data))
+    keys = list(map(id, data))
     distinct = {key: _leaf(each) for key, each in dict(zip(keys, data, strict=True)).items()}
     return TupleSharding(distinct[key] for key in keys)
 

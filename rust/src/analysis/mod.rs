@@ -58,6 +58,7 @@ pub mod tests;
 use std::sync::OnceLock;
 
 use arrays::graph::Graph;
+use arrays::links::Links;
 use assumptions::Assumptions;
 use backends::Backend;
 use calls::CallGraph;
@@ -70,7 +71,7 @@ use sizes::{Size, Sizes};
 use crate::ir::{InstructionId, Module};
 use crate::source::diagnostic::{Diagnostic, Result};
 use crate::text::document::Document;
-use crate::text::normalize::Normal;
+use crate::text::normalize::{Normal, post_order};
 use crate::text::printer::{Options, Printer};
 
 /// The parts of the model, each built when it is first needed.
@@ -86,6 +87,8 @@ pub struct Caches {
     roles: OnceLock<Normal>,
     values: OnceLock<Result<Values>>,
     array_graph: OnceLock<Result<Graph>>,
+    links: OnceLock<Links>,
+    post_order: OnceLock<Vec<InstructionId>>,
 }
 
 impl Caches {
@@ -138,13 +141,24 @@ impl<'d> Model<'d> {
         self.caches.array_graph.get_or_init(|| Graph::new(self)).as_ref().map_err(Diagnostic::clone)
     }
 
+    pub fn links(self) -> Result<&'d Links> {
+        let graph = self.array_graph()?;
+        Ok(self.caches.links.get_or_init(|| Links::new(self, graph)))
+    }
+
+    /// Each computation's instructions, with operands before their users.
+    pub fn post_order(self) -> &'d [InstructionId] {
+        self.caches.post_order.get_or_init(|| post_order(self.module))
+    }
+
     pub fn topology(self) -> Topology {
         *self.caches.topology.get_or_init(|| Topology::new(self.document))
     }
 
     /// Prints attributes alone, and so need not work out XLA's names and order first.
     pub fn attribute_printer(self) -> Printer<'d> {
-        let normal = self.caches.roles.get_or_init(|| Normal::roles_only(self.module, self.document.callees()));
+        let normal =
+            self.caches.roles.get_or_init(|| Normal::roles_only(self.module, self.document.callees()));
         Printer::new(self.module, self.text, normal, Options::default())
     }
 

@@ -1,5 +1,6 @@
 //! How a module's arrays lie on its devices, for `hlofast.analysis._arrays`.
 
+use hashbrown::HashMap;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
@@ -13,18 +14,23 @@ use super::rows::users_stack;
 use super::sharding::sharding_from_proto;
 use super::text::to_str;
 use crate::analysis::arrays::graph::Graph;
-use crate::analysis::arrays::propagation::{self, Propagation, Row, Stated};
+use crate::analysis::arrays::propagation::{self, AxisList, Propagation, Row, Stated};
 use crate::analysis::arrays::replication::{self, Axes};
 use crate::analysis::arrays::{dividing, narrow_factors, repeated_work};
 use crate::analysis::costs::manual::Regions;
 use crate::analysis::memory::what_if;
 use crate::analysis::origins::written_line;
 use crate::ir::InstructionId;
+use crate::schema::Key;
 
 /// The shardings of a partitioned module's arguments and result, as text, and the user's mesh. Its own text
-/// need not have them.
-#[derive(Clone, Default, FromPyObject, IntoPyObject)]
-pub struct Signature(Vec<Vec<u8>>, Option<Vec<u8>>, Option<String>);
+/// need not have them. Pickles hold this message, so its numbers must stay.
+#[derive(Clone, FromPyObject, IntoPyObject, prost::Message)]
+pub struct Signature(
+    #[prost(bytes = "vec", repeated, tag = 1)] Vec<Vec<u8>>,
+    #[prost(bytes = "vec", optional, tag = 2)] Option<Vec<u8>>,
+    #[prost(string, optional, tag = 3)] Option<String>,
+);
 
 /// Gives a module that was just read from a compiled program's text what JAX knows of its shardings.
 #[pyfunction]
@@ -151,6 +157,24 @@ fn stated_shardings<'py>(module: &Bound<'py, Module>) -> Tuple<'py> {
     views(module, module.py().detach(|| propagation::statements(model))?.0)
 }
 
+/// For each parameter of the entry: the number of the first that is known to state the same sharding, and its
+/// count of leaves.
+#[pyfunction]
+#[pyo3(name = "_like_parameters")]
+fn like_parameters(module: &Module) -> Vec<(usize, usize)> {
+    let (module, mut firsts) = (&module.document.module, HashMap::new());
+    let like = |(number, id)| {
+        let (attrs, shape) = (module.attributes(id), module.shape(id));
+        let stated =
+            [Key::Sharding, Key::FrontendAttributes].map(|key| attrs.get(key).map(|attr| attr.payload));
+        (
+            *firsts.entry((stated, shape.array().is_some(), shape.leaf_count())).or_insert(number),
+            shape.leaf_count(),
+        )
+    };
+    module.parameters(module.entry).enumerate().map(like).collect()
+}
+
 #[derive(IntoPyObject)]
 struct PlacementFields<'py> {
     instruction: Instruction,
@@ -167,11 +191,12 @@ struct PlacementFields<'py> {
 fn placement_rows<'py>(module: &Bound<'py, Module>, graph: &Graph, rows: Vec<Row>) -> Tuple<'py> {
     let (py, model) = (module.py(), module.get().model());
     let has_line = |&id: &InstructionId| written_line(model.document, id).is_some();
+    let numbers = |axes: AxisList| axes.into_iter().map(usize::from).collect();
     tuple_of(py, rows, |Row { node, placement, is_inferred, count }| {
         Ok(PlacementFields {
             instruction: view(module, graph[node].id),
             shape: Shape(graph[node].shape.clone()),
-            axes: placement.axes,
+            axes: placement.axes.map(|dims| dims.into_iter().map(numbers).collect()),
             piece_count: placement.piece_count,
             manual_devices: placement.manual_devices,
             is_inferred,
@@ -247,6 +272,6 @@ fn manual_devices(instructions: Vec<Bound<'_, Instruction>>) -> PyResult<Vec<u12
 pub fn register(core: &Bound<'_, PyModule>) -> PyResult<()> {
     core.add_class::<Replication>()?;
     add_functions!(core, keep_signature, signature, find_replication, stated_shardings, placements);
-    add_functions!(core, find_narrow_factors, manual_devices);
+    add_functions!(core, find_narrow_factors, like_parameters, manual_devices);
     Ok(())
 }

@@ -152,7 +152,9 @@ class Placement:
         """Which devices hold the same value. None for one device, for replicas, and for several slices."""
         if not self.is_partitioned or not 1 < self.device_count <= _MAX_DEVICES:
             return None
-        given = list(map(self._mask, self._argument_shardings))
+        distinct = {id(stated): stated for stated in self._argument_shardings}
+        masks = {key: self._mask(stated) for key, stated in distinct.items()}
+        given = [masks[id(stated)] for stated in self._argument_shardings]
         try:
             return _core._replication(self.module, self.axes.sizes, self.axes.devices, given)
         except ValueError as error:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from hlofast import _core, sharding
@@ -45,25 +46,25 @@ def _final(stated: Sharding | None, count: int) -> list[Sharding | None]:
         is_open = isinstance(leaf, Named) and any(dimension.is_open for dimension in leaf.dimensions)
         return not is_open and not isinstance(leaf, Unknown)
 
-    return [leaf if is_final(leaf) else None for leaf in leaves] * (count if len(leaves) == 1 else 1)
-
-
-def _leaf_count(instruction: Instruction) -> int:
-    return len(instruction.shape.leaves)
+    finals = {key: leaf for key, leaf in {id(leaf): leaf for leaf in leaves}.items() if is_final(leaf)}
+    return [finals.get(id(leaf)) for leaf in leaves] * (count if len(leaves) == 1 else 1)
 
 
 def _signature_of(module: Module) -> Signature:
     """JAX and a proto keep it beside a partitioned module, whose text may have lost it."""
     parameters, root = module.entry.parameters, module.entry.root
-    of_parameters, of_root = list(map(stated_sharding, parameters)), stated_sharding(root)
+    likes = _core._like_parameters(module)
+    # A training step has hundreds of parameters, and only a few distinct shardings.
+    firsts = {first: _final(stated_sharding(parameters[first]), count) for first, count in set(likes)}
+    of_parameters, of_root = [firsts[first] for first, _ in likes], stated_sharding(root)
     with suppress(ValueError):
         texts, result, _ = _core._signature(module)
         if len(texts) == len(parameters):
-            parsed = {text: sharding.parse(text) for text in set(texts)}
-            of_parameters = [parsed[text] for text in texts]
+            keys = [(text, count) for text, (_, count) in zip(texts, likes, strict=True)]
+            parsed = {(text, count): _final(sharding.parse(text), count) for text, count in set(keys)}
+            of_parameters = [parsed[key] for key in keys]
         of_root = of_root if result is None else sharding.parse(result)
-    pairs = zip(of_parameters, map(_leaf_count, parameters), strict=True)
-    return Signature([leaf for pair in pairs for leaf in _final(*pair)], _final(of_root, _leaf_count(root)))
+    return Signature(list(chain.from_iterable(of_parameters)), _final(of_root, len(root.shape.leaves)))
 
 
 def signature(stages: Sequence[Module]) -> Signature:

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, VecDeque};
 use hashbrown::{HashMap, HashSet};
 
 use super::graph::{Graph, NodeId, Role};
-use super::links::{End, Link, links};
+use super::links::{End, Links};
 use super::replication::{Axes, Content, Replication, buffered_nodes};
 use crate::analysis::Model;
 use crate::analysis::memory::values::{Step, ValueId};
@@ -40,14 +40,11 @@ pub fn divide(
     reaches_arguments: bool,
 ) -> Result<Division> {
     let (graph, values) = (model.array_graph()?, model.values()?);
-    let links = links(model, graph);
-    let neighbours = Neighbours::new(&links, graph.nodes.len());
+    let links = model.links()?;
     let mut steps = vec![0; model.module.instructions.len()];
     (0..).zip(&values.schedule).for_each(|(step, id)| steps[id.index()] = step);
-    let mut buffers = BTreeMap::<ValueId, Vec<NodeId>>::new();
-    buffered_nodes(model, graph)
-        .into_iter()
-        .for_each(|(node, buffer)| buffers.entry(buffer).or_default().push(node));
+    let mut buffered = buffered_nodes(model, graph);
+    buffered.sort_by_key(|&(_, buffer)| buffer);
 
     let (mut pieces, mut arguments) = (BTreeMap::<ValueId, i64>::new(), Vec::new());
     // For an argument: when it is needed whole, and how many pieces are then gathered.
@@ -56,24 +53,25 @@ pub fn divide(
     let mut unused = HashSet::new();
     for (axis, seeds) in cuts {
         let Some(&size) = replication.partitions.sizes.get(*axis) else { continue };
-        let spreader = Spreader { model, graph, replication, links: &links, axis: *axis, size };
-        let dims = spreader.spread(seeds, &neighbours, reaches_arguments);
+        let spreader = Spreader { model, graph, replication, links, axis: *axis, size };
+        let dims = spreader.spread(seeds, reaches_arguments);
         let needs = spreader.needs_whole(&dims, &steps);
         let terms = spreader.terms_of_small_products(&dims);
         arguments.extend(graph.arguments.clone().filter_map(|node| Some((node, *axis, dims[node]?))));
-        for (&buffer, nodes) in &buffers {
-            let argument = nodes.iter().find(|&&node| graph[node].role == Role::Argument);
-            let need = nodes.iter().filter_map(|&node| needs[node]).reduce(widest);
+        for alike in buffered.chunk_by(|a, b| a.1 == b.1) {
+            let (buffer, nodes) = (alike[0].1, || alike.iter().map(|&(node, _)| node));
+            let argument = nodes().find(|&node| graph[node].role == Role::Argument);
+            let need = nodes().filter_map(|node| needs[node]).reduce(widest);
             let is_cut = match argument {
-                Some(&node) => dims[node].is_some(),
-                None => need.is_none() && nodes.iter().all(|&node| dims[node].is_some() || terms[node]),
+                Some(node) => dims[node].is_some(),
+                None => need.is_none() && nodes().all(|node| dims[node].is_some() || terms[node]),
             };
             if !is_cut {
                 continue;
             }
             *pieces.entry(buffer).or_insert(1) *= size;
-            let is_scattered = nodes.iter().any(|&node| terms[node] && spreader.is_scatter(node));
-            if is_scattered && !nodes.iter().any(|&node| spreader.is_sum(node)) {
+            let is_scattered = nodes().any(|node| terms[node] && spreader.is_scatter(node));
+            if is_scattered && !nodes().any(|node| spreader.is_sum(node)) {
                 unused.insert(buffer);
             }
             if let Some(span) = need {
@@ -99,7 +97,7 @@ pub fn divide(
 pub fn summed_dimensions(model: Model<'_>, replication: &Replication) -> Result<Vec<Option<(usize, Axes)>>> {
     let graph = model.array_graph()?;
     let (mut found, mut of_arguments) = (vec![None; graph.arguments.len()], HashMap::<End, End>::new());
-    for link in links(model, graph) {
+    for link in &model.links()?.all {
         let own =
             |end: End| graph.arguments.contains(&end.0).then_some(end).or(of_arguments.get(&end).copied());
         let (from, to) = (own(link.from), own(link.to));
@@ -118,37 +116,11 @@ fn widest(a: Span, b: Span) -> Span {
     (a.0.min(b.0), a.1.max(b.1))
 }
 
-/// For each node, its dimensions with the other end of each of their links.
-struct Neighbours {
-    starts: Vec<usize>,
-    all: Vec<(usize, End)>,
-}
-
-impl Neighbours {
-    fn new(links: &[Link], node_count: usize) -> Self {
-        let pairs = || links.iter().flat_map(|link| [(link.from, link.to), (link.to, link.from)]);
-        // Each count becomes the end of its run, and then steps back to the start as the run is filled.
-        let mut starts = vec![0; node_count + 1];
-        pairs().for_each(|(own, _)| starts[own.0] += 1);
-        (1..=node_count).for_each(|node| starts[node] += starts[node - 1]);
-        let mut all = vec![(0, (0, 0)); 2 * links.len()];
-        for ((node, dim), other) in pairs().rev() {
-            starts[node] -= 1;
-            all[starts[node]] = (dim, other);
-        }
-        Self { starts, all }
-    }
-
-    fn of(&self, node: NodeId) -> &[(usize, End)] {
-        &self.all[self.starts[node]..self.starts[node + 1]]
-    }
-}
-
 struct Spreader<'s> {
     model: Model<'s>,
     graph: &'s Graph,
     replication: &'s Replication,
-    links: &'s [Link],
+    links: &'s Links,
     axis: usize,
     size: i64,
 }
@@ -238,7 +210,7 @@ impl Spreader<'_> {
         if !is_product && !matches!(opcode, Opcode::Sort | Opcode::DynamicSlice) && !self.is_routine(user) {
             return false;
         }
-        let own = &self.links[self.links.partition_point(|link| link.maker < user)..];
+        let own = &self.links.all[self.links.all.partition_point(|link| link.maker < user)..];
         let own = &own[..own.partition_point(|link| link.maker == user).min(MAX_LINKS)];
         let ties = |end: End| {
             own.iter().any(|link| [(operand, end), (end, operand)].contains(&(link.from, link.to)))
@@ -252,7 +224,7 @@ impl Spreader<'_> {
     }
 
     /// For each node, the dimension of it that is cut.
-    fn spread(&self, seeds: &[End], neighbours: &Neighbours, reaches_arguments: bool) -> Vec<Option<usize>> {
+    fn spread(&self, seeds: &[End], reaches_arguments: bool) -> Vec<Option<usize>> {
         let mut dims = vec![None; self.graph.nodes.len()];
         let mut pending: VecDeque<_> = seeds.iter().copied().collect();
         while let Some((node, dim)) = pending.pop_front() {
@@ -260,9 +232,11 @@ impl Spreader<'_> {
                 continue;
             }
             dims[node] = Some(dim);
-            let linked = neighbours.of(node).iter().filter(|link| link.0 == dim).map(|link| link.1);
-            pending
-                .extend(linked.filter(|end| reaches_arguments || self.graph[end.0].role != Role::Argument));
+            let may_reach = |end: &End| {
+                dims[end.0].is_none() && (reaches_arguments || self.graph[end.0].role != Role::Argument)
+            };
+            let linked = self.links.neighbours((node, dim));
+            pending.extend(linked.filter(may_reach));
         }
         dims
     }

@@ -6,12 +6,14 @@
 use std::borrow::Cow;
 
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use super::graph::{Graph, NodeId, Role};
 use super::replication::{Axes, Content, Replication};
 use crate::analysis::Model;
 use crate::analysis::backends::Backend;
 use crate::analysis::origins::written_line;
+use crate::ir::shape::PerDim;
 use crate::schema::{Opcode, Traits};
 use crate::source::diagnostic::Result;
 
@@ -23,13 +25,13 @@ pub struct Evidence {
     /// Those that the array may be cut along.
     pub axes: Axes,
     /// The counts of pieces that it may be in. Empty if they are not known.
-    pub piece_counts: Vec<i64>,
+    pub piece_counts: SmallVec<[i64; 2]>,
     /// The count of pieces along each dimension.
-    pub tiles: Option<Vec<i64>>,
+    pub tiles: Option<PerDim<i64>>,
 }
 
 impl Evidence {
-    pub const NONE: Self = Self { axes: Axes::MAX, piece_counts: Vec::new(), tiles: None };
+    pub const NONE: Self = Self { axes: Axes::MAX, piece_counts: SmallVec::new_const(), tiles: None };
 }
 
 /// The op_name, the line and the opcode. All products count as a `dot`.
@@ -109,7 +111,7 @@ impl Comparer<'_> {
         Some(Evidence { axes, ..Evidence::NONE })
     }
 
-    fn tiles(&self, node: NodeId, piece: NodeId) -> Option<Vec<i64>> {
+    fn tiles(&self, node: NodeId, piece: NodeId) -> Option<PerDim<i64>> {
         let (whole, part) = (self.whole[node].dims(), self.local[piece].dims());
         if whole.len() != part.len() {
             return None;
@@ -126,9 +128,10 @@ impl Comparer<'_> {
                 Some(self.local[piece].element_count()).filter(|&part| part > 0 && elements % part == 0)?;
             Some(elements / part).filter(|&count| count > 0 && devices % count == 0)
         };
-        let fitting: Vec<_> = namesakes.iter().filter_map(|&piece| Some((piece, count_of(piece)?))).collect();
+        let fitting: SmallVec<[_; 4]> =
+            namesakes.iter().filter_map(|&piece| Some((piece, count_of(piece)?))).collect();
         let tiles = self.tiles(node, fitting.first()?.0).filter(|_| keeps_order);
-        let mut evidence = Evidence { axes: 0, piece_counts: Vec::new(), tiles };
+        let mut evidence = Evidence { axes: 0, piece_counts: SmallVec::new(), tiles };
         for (piece, count) in fitting {
             // Fewer kinds of piece than pieces means that some are equal by chance, as those of a broadcast are.
             let spread = self.replication.spread(piece);

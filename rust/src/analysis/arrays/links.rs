@@ -1,10 +1,14 @@
 //! Which dimensions of an instruction's operands and result are one dimension, so that they are sharded alike.
 
+use std::sync::OnceLock;
+
 use super::graph::{Graph, NodeId, Role};
 use crate::analysis::Model;
 use crate::analysis::backends::{self, Library, Target, gpu};
+use crate::ir::shape::PerDim;
 use crate::ir::{Array, Attributes, Value};
 use crate::schema::{Key, Opcode, Traits};
+use crate::source::limits::MAX_RANK;
 
 /// Links are followed in this order, as Shardy follows them.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,14 +32,67 @@ pub struct Link {
     pub maker: NodeId,
 }
 
-/// In the order of the nodes. A dimension of one element has none.
-pub fn links(model: Model<'_>, graph: &Graph) -> Vec<Link> {
-    let mut linker = Linker { model, graph, node: 0, strength: Strength::Other, links: Vec::new() };
-    for node in (0..graph.nodes.len()).filter(|&node| graph[node].element_count() > 1) {
-        linker.node = node;
-        linker.link_node();
+pub struct Links {
+    /// In the order of the nodes. A dimension of one element has none.
+    pub all: Vec<Link>,
+    node_count: usize,
+    neighbours: OnceLock<Neighbours>,
+}
+
+impl Links {
+    pub fn new(model: Model<'_>, graph: &Graph) -> Self {
+        let node_count = graph.nodes.len();
+        let links = Vec::with_capacity(4 * node_count);
+        let mut linker = Linker { model, graph, node: 0, strength: Strength::Other, links };
+        for node in (0..node_count).filter(|&node| graph[node].element_count() > 1) {
+            linker.node = node;
+            linker.link_node();
+        }
+        Self { all: linker.links, node_count, neighbours: OnceLock::new() }
     }
-    linker.links
+
+    /// The other end of each link that this dimension has.
+    pub fn neighbours(&self, (node, dim): End) -> impl Iterator<Item = End> {
+        let Neighbours { starts, all } = self.neighbours.get_or_init(|| Neighbours::new(self));
+        let own = all[starts[node] as usize..starts[node + 1] as usize].iter();
+        own.filter(move |each| usize::from(each.dim) == dim)
+            .map(|each| (each.other as NodeId, each.other_dim.into()))
+    }
+}
+
+/// The links of each node, in few bytes, since they are written out of order.
+struct Neighbours {
+    starts: Vec<u32>,
+    all: Vec<Neighbour>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Neighbour {
+    dim: u16,
+    other: u32,
+    other_dim: u16,
+}
+
+impl Neighbours {
+    fn new(links: &Links) -> Self {
+        const _: () = assert!(MAX_RANK <= u16::MAX as usize);
+        // Each count becomes the end of its run, and then steps back to the start as the run is filled.
+        let mut starts = vec![0; links.node_count + 1];
+        for link in &links.all {
+            starts[link.from.0] += 1;
+            starts[link.to.0] += 1;
+        }
+        (1..=links.node_count).for_each(|node| starts[node] += starts[node - 1]);
+        let mut all = vec![Neighbour::default(); 2 * links.all.len()];
+        for link in links.all.iter().rev() {
+            for ((node, dim), (other, other_dim)) in [(link.to, link.from), (link.from, link.to)] {
+                starts[node] -= 1;
+                all[starts[node] as usize] =
+                    Neighbour { dim: dim as u16, other: other as u32, other_dim: other_dim as u16 };
+            }
+        }
+        Self { starts, all }
+    }
 }
 
 struct Linker<'g> {
@@ -59,13 +116,13 @@ fn listed(dims: &[i64]) -> impl Iterator<Item = usize> + '_ {
 ///
 /// A reshape of `[8,4,128]` into `[32,128]` has 1, 8 and 32 on one side, and 1 and 32 on the other. Dimensions
 /// with the same count start at the same element, and so are cut alike.
-fn starts(array: &Array, is_physical: bool) -> Vec<(i64, usize)> {
-    let order: Vec<_> = if is_physical && array.layout.minor_to_major.len() == array.rank() {
+fn starts(array: &Array, is_physical: bool) -> PerDim<(i64, usize)> {
+    let order: PerDim<_> = if is_physical && array.layout.minor_to_major.len() == array.rank() {
         array.layout.minor_to_major.iter().rev().map(|&dim| dim as usize).collect()
     } else {
         (0..array.rank()).collect()
     };
-    let (mut count, mut found) = (1i64, Vec::new());
+    let (mut count, mut found) = (1i64, PerDim::new());
     for dim in order {
         if let Some(size) = array.dims.get(dim).map(|each| each.size).filter(|&size| size > 1) {
             found.push((count, dim));

@@ -5,7 +5,7 @@
 
 pub mod graph;
 
-mod links;
+pub(super) mod links;
 
 mod partitions;
 

@@ -4,16 +4,20 @@
 //! Where the partitioned module is at hand, an array takes only what agrees with its pieces there. So a conflict
 //! is decided as XLA decided it, and an array that cannot be made to agree has no sharding rather than a wrong one.
 
+use std::ops::Range;
+
 use hashbrown::HashMap;
+use smallvec::SmallVec;
 
 use super::evidence::{self, Evidence};
 use super::graph::{Graph, NodeId, Role};
-use super::links::{End, Link, Strength, links};
+use super::links::{End, Link, Strength};
 use super::replication::{Axes, Replication};
 use crate::analysis::Model;
 use crate::analysis::backends::jax;
 use crate::analysis::costs::manual::Regions;
 use crate::ir::InstructionId;
+use crate::ir::shape::PerDim;
 use crate::schema::{Key, Opcode, Traits};
 use crate::source::diagnostic::Result;
 
@@ -28,7 +32,7 @@ pub type Stated = Vec<(Vec<usize>, bool)>;
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Placement {
     /// Those of each dimension. `None` if they cannot be told.
-    pub axes: Option<Vec<Vec<usize>>>,
+    pub axes: Option<PerDim<AxisList>>,
     /// `None` if it cannot be told.
     pub piece_count: Option<i64>,
     /// Inside a `shard_map`, how many devices have an array of their own. Elsewhere 1.
@@ -74,23 +78,30 @@ pub fn statements(model: Model<'_>) -> Result<(Vec<InstructionId>, Vec<Option<us
     Ok((distinct, places))
 }
 
+/// Axes, major first. There are at most as many as `Axes` has bits.
+pub type AxisList = SmallVec<[u8; 8]>;
+
+#[derive(Clone)]
+struct Dimension {
+    axes: AxisList,
+    /// Whether more may follow.
+    is_open: bool,
+}
+
 struct State {
-    /// For each dimension, its axes and whether it is open.
-    dims: Stated,
+    /// Where its dimensions stand among those of all nodes.
+    dims: Range<usize>,
     evidence: Evidence,
     manual_devices: u128,
     /// Whether it is stated, or is the only sharding that fits the pieces of an argument or a result.
     is_certain: bool,
 }
 
-impl State {
-    fn used(&self) -> impl Iterator<Item = usize> {
-        self.dims.iter().flat_map(|dim| dim.0.iter().copied())
-    }
-
-    fn free_axes(&self) -> Axes {
-        self.used().fold(self.evidence.axes, |free, axis| free & !(1 << axis))
-    }
+/// A link, with the place of each end among all dimensions.
+struct Tie<'p> {
+    link: &'p Link,
+    from: u32,
+    to: u32,
 }
 
 pub struct Propagation<'p> {
@@ -98,6 +109,7 @@ pub struct Propagation<'p> {
     graph: &'p Graph,
     sizes: &'p [i64],
     states: Vec<State>,
+    dims: Vec<Dimension>,
 }
 
 impl<'p> Propagation<'p> {
@@ -106,20 +118,45 @@ impl<'p> Propagation<'p> {
     pub fn new(model: Model<'p>, sizes: &'p [i64], stated: &[Vec<Option<Stated>>]) -> Result<Self> {
         let (graph, (_, places)) = (model.array_graph()?, statements(model)?);
         let regions = Regions::new(model, model.calls()?);
+        let mut dims = Vec::with_capacity(graph.nodes.iter().map(|node| node.dims().len()).sum());
         let state = |(id, place): (NodeId, Option<usize>)| {
-            let (node, rank) = (&graph[id], graph[id].dims().len());
+            let (node, rank, first) = (&graph[id], graph[id].dims().len(), dims.len());
             let leaves = place.and_then(|place| stated.get(place)).map_or(&[][..], Vec::as_slice);
             let own = leaves.get(if leaves.len() == 1 { 0 } else { node.leaf }).and_then(Option::as_ref);
             let own = own.filter(|dims| dims.iter().flat_map(|dim| &dim.0).all(|&axis| axis < sizes.len()));
-            let (dims, is_certain) = match own {
-                Some(dims) if dims.len() == rank => (dims.clone(), dims.iter().all(|dim| !dim.1)),
-                Some(dims) if dims.is_empty() => (vec![(Vec::new(), false); rank], true),
-                _ => (vec![(Vec::new(), true); rank], rank == 0),
-            };
+            if let Some(own) = own.filter(|own| own.len() == rank) {
+                for (axes, is_open) in own {
+                    dims.push(Dimension {
+                        axes: axes.iter().map(|&axis| axis as u8).collect(),
+                        is_open: *is_open,
+                    });
+                }
+            }
+            let is_replicated = own.is_some_and(Vec::is_empty);
+            dims.resize(first + rank, Dimension { axes: AxisList::new(), is_open: !is_replicated });
+            let is_certain = dims[first..].iter().all(|dim| !dim.is_open);
             let manual_devices = regions.devices(model, model.module.parent(node.id), node.id);
-            State { dims, evidence: Evidence::NONE, manual_devices, is_certain }
+            State { dims: first..first + rank, evidence: Evidence::NONE, manual_devices, is_certain }
         };
-        Ok(Self { model, graph, sizes, states: places.into_iter().enumerate().map(state).collect() })
+        let states = places.into_iter().enumerate().map(state).collect();
+        Ok(Self { model, graph, sizes, states, dims })
+    }
+
+    fn place(&self, (node, dim): End) -> usize {
+        self.states[node].dims.start + dim
+    }
+
+    /// Those of each dimension.
+    fn axes(&self, node: NodeId) -> impl Iterator<Item = &AxisList> {
+        self.dims[self.states[node].dims.clone()].iter().map(|dim| &dim.axes)
+    }
+
+    fn used(&self, node: NodeId) -> impl Iterator<Item = u8> {
+        self.axes(node).flatten().copied()
+    }
+
+    fn free_axes(&self, node: NodeId) -> Axes {
+        self.used(node).fold(self.states[node].evidence.axes, |free, axis| free & !(1 << axis))
     }
 
     /// For a stage after XLA's own propagation, where an array without a sharding is replicated.
@@ -142,24 +179,22 @@ impl<'p> Propagation<'p> {
                 self.states[node].is_certain = is_at_the_edge && has_tiles && self.agrees(node);
             }
         }
-        let mut links = links(self.model, graph);
-        links.retain(|link| [link.from.0, link.to.0].iter().all(|&end| self.states[end].manual_devices == 1));
-        self.apply_constraints(&links);
+        let is_global =
+            |link: &&Link| [link.from.0, link.to.0].iter().all(|&end| self.states[end].manual_devices == 1);
+        let tie = |link| Tie { link, from: self.place(link.from) as u32, to: self.place(link.to) as u32 };
+        let ties: Vec<_> = self.model.links()?.all.iter().filter(is_global).map(tie).collect();
+        self.apply_constraints(&ties);
         for strength in [Strength::PassThrough, Strength::Other] {
-            self.sweep(&links, strength);
+            self.sweep(&ties, strength);
         }
         if (0..graph.nodes.len()).fold(false, |any, node| self.complete(node, true) | any) {
-            self.sweep(&links, Strength::Other);
+            self.sweep(&ties, Strength::Other);
         }
         // Shardy states a result's sharding on an instruction just before it.
         for result in graph.results.clone() {
             if let &[given] = graph.operands(result)
                 && self.states[given].is_certain
-                && self.states[given]
-                    .dims
-                    .iter()
-                    .map(|dim| &dim.0)
-                    .eq(self.states[result].dims.iter().map(|dim| &dim.0))
+                && self.axes(given).eq(self.axes(result))
                 && jax::sharding_kind(self.model.document, graph[given].id) == Some("result")
             {
                 self.states[result].is_certain = true;
@@ -169,73 +204,85 @@ impl<'p> Propagation<'p> {
     }
 
     /// A constraint holds for the array that it is given too, even where it says that a dimension is not cut.
-    fn apply_constraints(&mut self, links: &[Link]) {
-        for link in links.iter().rev().filter(|link| link.strength == Strength::Annotation) {
+    fn apply_constraints(&mut self, ties: &[Tie<'_>]) {
+        for &Tie { link, from, to } in
+            ties.iter().rev().filter(|tie| tie.link.strength == Strength::Annotation)
+        {
             self.extend(link.to, link.from);
-            let (stated, given) = (&self.states[link.to.0].dims[link.to.1], &self.states[link.from.0]);
-            if !stated.1 && stated.0 == given.dims[link.from.1].0 && given.evidence.piece_counts.is_empty() {
-                self.states[link.from.0].dims[link.from.1].1 = false;
+            let (stated, given) = (&self.dims[to as usize], &self.dims[from as usize]);
+            let has_evidence = !self.states[link.from.0].evidence.piece_counts.is_empty();
+            if !stated.is_open && stated.axes == given.axes && !has_evidence {
+                self.dims[from as usize].is_open = false;
             }
         }
     }
 
-    fn sweep(&mut self, links: &[Link], weakest: Strength) {
-        let chosen = || links.iter().filter(|link| link.strength <= weakest);
+    fn sweep(&mut self, ties: &[Tie<'_>], weakest: Strength) {
+        // The counts alone settle nearly every tie.
+        let has_more = |this: &Self, one: u32, other: u32| {
+            this.dims[one as usize].axes.len() > this.dims[other as usize].axes.len()
+        };
         for _ in 0..MAX_SWEEPS {
-            let forwards = chosen().fold(false, |any, link| self.extend(link.from, link.to) | any);
-            if !chosen().rev().fold(forwards, |any, link| self.extend(link.to, link.from) | any) {
+            let mut has_grown = false;
+            for &Tie { link, from, to } in ties {
+                has_grown |=
+                    has_more(self, from, to) && link.strength <= weakest && self.extend(link.from, link.to);
+            }
+            for &Tie { link, from, to } in ties.iter().rev() {
+                has_grown |=
+                    has_more(self, to, from) && link.strength <= weakest && self.extend(link.to, link.from);
+            }
+            if !has_grown {
                 break;
             }
         }
     }
 
-    fn count_of(&self, axes: impl Iterator<Item = usize>) -> i64 {
-        axes.fold(1, |count, axis| count.saturating_mul(self.sizes[axis]))
+    fn count_of(&self, axes: impl Iterator<Item = u8>) -> i64 {
+        axes.fold(1, |count, axis| count.saturating_mul(self.sizes[usize::from(axis)]))
     }
 
     /// Gives one dimension the further axes of another, as far as it can take them. Says whether it took any.
     fn extend(&mut self, from: End, (node, dim): End) -> bool {
-        let mut has_grown = false;
+        let (place, mut has_grown) = (self.place((node, dim)), false);
         loop {
-            let (given, (own, is_open)) = (&self.states[from.0].dims[from.1].0, &self.states[node].dims[dim]);
-            let Some(&axis) = given.get(own.len()).filter(|_| *is_open && given.starts_with(own)) else {
-                break;
-            };
+            let (given, own) = (&self.dims[self.place(from)].axes, &self.dims[place]);
+            let next = given.get(own.axes.len()).filter(|_| own.is_open && given.starts_with(&own.axes));
+            let Some(&axis) = next else { break };
             let is_as_long = self.graph[from.0].dims()[from.1].size == self.graph[node].dims()[dim].size;
             if !self.can_take((node, dim), axis, is_as_long) {
                 break;
             }
-            self.states[node].dims[dim].0.push(axis);
+            self.dims[place].axes.push(axis);
             has_grown = true;
         }
         has_grown
     }
 
-    fn can_take(&self, (node, dim): End, axis: usize, may_be_uneven: bool) -> bool {
-        let state = &self.states[node];
-        let tile_count = self.count_of(state.dims[dim].0.iter().copied().chain([axis]));
-        let (piece_count, counts) = (self.count_of(state.used().chain([axis])), &state.evidence.piece_counts);
-        state.free_axes() >> axis & 1 == 1
+    fn can_take(&self, (node, dim): End, axis: u8, may_be_uneven: bool) -> bool {
+        let Evidence { tiles, piece_counts, .. } = &self.states[node].evidence;
+        let tile_count = self.count_of(self.dims[self.place((node, dim))].axes.iter().copied().chain([axis]));
+        let piece_count = self.count_of(self.used(node).chain([axis]));
+        self.free_axes(node) >> axis & 1 == 1
             && (may_be_uneven || self.graph[node].dims()[dim].size % tile_count == 0)
-            && state.evidence.tiles.as_ref().is_none_or(|tiles| tiles[dim] % tile_count == 0)
-            && (counts.is_empty() || counts.iter().any(|count| count % piece_count == 0))
+            && tiles.as_ref().is_none_or(|tiles| tiles[dim] % tile_count == 0)
+            && (piece_counts.is_empty() || piece_counts.iter().any(|count| count % piece_count == 0))
     }
 
     /// Gives each dimension the axes that it lacks for its tiles, if just one set of them would do. The order of
     /// several is a guess, which is made only `at_last`. Says whether any was given.
     fn complete(&mut self, node: NodeId, at_last: bool) -> bool {
         let Some(tiles) = self.states[node].evidence.tiles.clone() else { return false };
-        let mut has_grown = false;
+        let (axis_count, mut has_grown) = (self.sizes.len() as u8, false);
+        let all = Axes::MAX.checked_shr(Axes::BITS - u32::from(axis_count)).unwrap_or(0);
         // What one dimension takes may leave just one choice to an earlier one.
         for dim in (0..tiles.len()).chain(0..tiles.len()).filter(|&dim| tiles[dim] > 1) {
-            let (state, all) =
-                (&self.states[node], Axes::MAX.checked_shr(Axes::BITS - self.sizes.len() as u32));
-            let (free, had) =
-                (state.free_axes() & all.unwrap_or(0), self.count_of(state.dims[dim].0.iter().copied()));
-            if !state.dims[dim].1 || had == tiles[dim] || free.count_ones() > MAX_FREE_AXES {
+            let (place, free) = (self.place((node, dim)), self.free_axes(node) & all);
+            let had = self.count_of(self.dims[place].axes.iter().copied());
+            if !self.dims[place].is_open || had == tiles[dim] || free.count_ones() > MAX_FREE_AXES {
                 continue;
             }
-            let members = |set: Axes| (0..self.sizes.len()).filter(move |axis| set >> axis & 1 == 1);
+            let members = |set: Axes| (0..axis_count).filter(move |axis| set >> axis & 1 == 1);
             let subsets =
                 std::iter::successors(Some(free), |&set| set.checked_sub(1).map(|below| below & free));
             let mut fitting =
@@ -243,8 +290,7 @@ impl<'p> Propagation<'p> {
             if let (Some(set), None) = (fitting.next(), fitting.next())
                 && (at_last || set.count_ones() == 1)
             {
-                let axes: Vec<_> = members(set).collect();
-                self.states[node].dims[dim].0.extend(axes);
+                self.dims[place].axes.extend(members(set));
                 has_grown = true;
             }
         }
@@ -252,9 +298,8 @@ impl<'p> Propagation<'p> {
     }
 
     fn agrees(&self, node: NodeId) -> bool {
-        let state = &self.states[node];
-        state.evidence.piece_counts.is_empty()
-            || state.evidence.piece_counts.contains(&self.count_of(state.used()))
+        let counts = &self.states[node].evidence.piece_counts;
+        counts.is_empty() || counts.contains(&self.count_of(self.used(node)))
     }
 
     fn row(&self, node: NodeId) -> Row {
@@ -263,8 +308,8 @@ impl<'p> Propagation<'p> {
         let counts = &state.evidence.piece_counts;
         let shown = counts.first().copied().filter(|&first| counts.iter().all(|&count| count == first));
         let placement = Placement {
-            axes: is_known.then(|| state.dims.iter().map(|dim| dim.0.clone()).collect()),
-            piece_count: if is_known { Some(self.count_of(state.used())) } else { shown },
+            axes: is_known.then(|| self.axes(node).cloned().collect()),
+            piece_count: if is_known { Some(self.count_of(self.used(node))) } else { shown },
             manual_devices: state.manual_devices,
         };
         Row { node, placement, is_inferred: !state.is_certain, count: 1 }

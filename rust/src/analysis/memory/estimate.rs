@@ -13,7 +13,6 @@ use crate::analysis::backends;
 use crate::ir::Module;
 use crate::ir::assignment::Role;
 use crate::schema::Opcode;
-use crate::text::normalize::post_order;
 
 /// Temporaries borrow outputs in at most this many memory spaces. Real modules have outputs in one or two.
 const MAX_REUSED_SPACES: usize = 8;
@@ -71,8 +70,9 @@ fn operands<'v>(
 
 /// By instruction, its turn among buffers of one size: callers before their callees, and then operands before
 /// their users. That is not the schedule, so the values of a command buffer come after all those of the entry.
-fn positions(module: &Module) -> Vec<u32> {
-    let (order, mut positions) = (post_order(module), vec![0; module.instructions.len()]);
+fn positions(model: Model<'_>) -> Vec<u32> {
+    let module = model.module;
+    let (order, mut positions) = (model.post_order(), vec![0; module.instructions.len()]);
     let callers_first = module.computation_ids().rev().flat_map(|id| &order[module[id].instructions.range()]);
     (0..).zip(callers_first).for_each(|(position, id)| positions[id.index()] = position);
     positions
@@ -92,7 +92,7 @@ pub fn live_buffers(model: Model<'_>, values: &Values) -> Vec<LiveBuffer> {
 
     let mut reuse = Reuse::new(model, values);
     let heap = if model.backend().reuses_outputs() {
-        let positions = positions(module);
+        let positions = positions(model);
         buffers.sort_by_cached_key(|buffer| {
             let position = buffer.values.iter().map(|&id| positions[values[id].instruction.index()]).min();
             (Reverse(buffer.bytes), buffer.role == Role::Temporary, position)

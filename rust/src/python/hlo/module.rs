@@ -11,7 +11,7 @@ use pyo3::types::{PyBytes, PyDict, PyString, PyTuple};
 
 use super::computation::Computation;
 use super::instruction::Instruction;
-use super::pickling::{ASSIGNMENT, ASSUMPTIONS, BEYOND_TEXT, FRAGMENT, PICKLE_VERSION};
+use super::pickling::{ASSIGNMENT, ASSUMPTIONS, BEYOND_TEXT, FRAGMENT, PICKLE_VERSION, SIGNATURE};
 use super::printing::{options_of, printed};
 use super::sequences::{Computations, Instructions};
 use super::values;
@@ -405,6 +405,9 @@ impl Module {
         }
         if let Some(assignment) = self.assignment.get() {
             extras.set_item(ASSIGNMENT, PyBytes::new(py, &assignment.encode_to_vec()))?;
+        }
+        if let Some(signature) = self.signature.get() {
+            extras.set_item(SIGNATURE, PyBytes::new(py, &signature.encode_to_vec()))?;
         }
         if *self.model().assumptions() != Assumptions::default() {
             extras.set_item(ASSUMPTIONS, PyBytes::new(py, &self.model().assumptions().encode_to_vec()))?;

@@ -13,6 +13,7 @@ use crate::analysis::assumptions::Assumptions;
 use crate::formats::assignment::Unread;
 use crate::formats::proto::messages::BeyondText;
 use crate::ir::{ComputationId, InstructionId};
+use crate::python::arrays::Signature;
 use crate::text::parser;
 
 /// A pickle holds this number, the text, the path, which of the text's modules it is and, for a module from
@@ -25,6 +26,8 @@ pub const BEYOND_TEXT: &str = "beyond_text";
 pub const ASSIGNMENT: &str = "buffer_assignment";
 /// The extra that holds encoded `Assumptions`.
 pub const ASSUMPTIONS: &str = "assumptions";
+/// The extra that holds an encoded `Signature`.
+pub const SIGNATURE: &str = "signature";
 /// The extra, itself empty, which says that the text is a fragment.
 pub const FRAGMENT: &str = "fragment";
 
@@ -73,6 +76,9 @@ pub fn unpickle(
     }
     if let Some(bytes) = extras.get(ASSIGNMENT) {
         module.assignment = Unread::decode(&bytes[..]).map_err(|_| damaged())?.into();
+    }
+    if let Some(bytes) = extras.get(SIGNATURE) {
+        module.signature = Signature::decode(&bytes[..]).map_err(|_| damaged())?.into();
     }
     match extras.get(ASSUMPTIONS) {
         Some(bytes) => Ok(module.assuming(Assumptions::decode(&bytes[..]).map_err(|_| damaged())?)),

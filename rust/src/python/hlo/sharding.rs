@@ -59,14 +59,24 @@ pub fn parse_mesh<'py>(text: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyDict>>
     mesh(text.py(), &read(text, None, parser::parse_mesh)?.1)
 }
 
+/// Equal leaves of a tuple are mostly one object.
 fn data<'py>(py: Python<'py>, text: &[u8], sharding: &Sharding) -> PyResult<Bound<'py, PyAny>> {
     match sharding {
         Sharding::Leaf(only) => leaf(py, text, only).map(Bound::into_any),
-        Sharding::Tuple(leaves) => leaves
-            .iter()
-            .map(|each| leaf(py, text, each))
-            .collect::<PyResult<Vec<_>>>()?
-            .into_bound_py_any(py),
+        Sharding::Tuple(leaves) => {
+            // The state of a training step has hundreds of leaves, and only a few distinct shardings.
+            const SEARCHED: usize = 32;
+            let mut distinct: Vec<(&Leaf, Bound<'py, PyDict>)> = Vec::new();
+            let mut shared = |each| -> PyResult<_> {
+                if let Some((_, known)) = distinct.iter().rev().take(SEARCHED).find(|known| known.0 == each) {
+                    return Ok(known.clone());
+                }
+                let made = leaf(py, text, each)?;
+                distinct.push((each, made.clone()));
+                Ok(made)
+            };
+            leaves.iter().map(&mut shared).collect::<PyResult<Vec<_>>>()?.into_bound_py_any(py)
+        }
     }
 }
 
