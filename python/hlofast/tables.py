@@ -10,7 +10,7 @@ from functools import partial
 from typing import IO, Any, NamedTuple
 
 from hlofast import bulk
-from hlofast._core import Module, _columns
+from hlofast._core import Module, _Columns
 from hlofast._model.notes import Note, add_note, collecting_notes
 from hlofast._system import cores, files as _files, parquet_joining, paths as _paths, pools, writing
 from hlofast.dumps import DumpFolder, Stage
@@ -44,16 +44,14 @@ _COLUMNS = {
     "bytes_accessed": _NUMBER,
     "fusion": _TEXT,
 }
-_OPTIONAL_TEXT = ("sharding", "op_name", "source_file")
-# The columns that the core gives as ids, and the names that those stand for.
-_REFERENCES = {"computation": "computation_names", "operands": "name", "fusion": "name"}
-_CORE_COLUMNS = [*_COLUMNS, "computation_names"]
-_Buffers = dict[str, dict[str, bytes]]
+# In the core, the columns of these three names have ids.
+_BY_NAME = {"computation": "computation_name", "operands": "operand_names", "fusion": "fusion_name"}
+_CORE_COLUMNS = [_BY_NAME.get(name, name) for name in _COLUMNS]
 _Path = str | os.PathLike[str]
 _Paths = Iterable[_Path] | _Path
 
 # How much of the core's buffers goes into one row group, each of which costs some kilobytes of metadata.
-_ROW_GROUP_BYTES = 8 << 20
+_ROW_GROUP_BYTES = 16 << 20
 # A dictionary of values that seldom repeat is slower to write, and larger.
 _SELDOM_REPEATED = ("name", "operands", "id", "dimensions")
 # A part of a dataset has at most this many files, so that work is shared out evenly.
@@ -69,30 +67,14 @@ def _schema(with_origin: bool) -> Any:
     return arrow.schema(fields, {"hlofast.schema_version": str(_SCHEMA_VERSION)})
 
 
-def _buffers(module: Module) -> _Buffers:
-    return dict(zip(_CORE_COLUMNS, _columns(module, _CORE_COLUMNS), strict=True))
-
-
-def _arrays(modules: list[_Buffers]) -> dict[str, Any]:
-    """The columns of several modules. Arrow's cost for each call would dwarf that of one small module."""
-    from hlofast._model import arrow as _arrow
-
-    pieces = {name: [buffers[name] for buffers in modules] for name in _CORE_COLUMNS}
-    return {
-        # The core refers by id, and a table by name.
-        name: _arrow.looked_up(pieces[name], pieces[_REFERENCES[name]])
-        if name in _REFERENCES
-        else _arrow.array(pieces[name], empty_is_null=name in _OPTIONAL_TEXT)
-        for name in _COLUMNS
-    }
-
-
 def to_arrow(module: Module) -> Any:
     """A `pyarrow.Table` with one row per instruction. What the dump does not say is null."""
     schema = _schema(with_origin=False)
     import pyarrow as arrow
 
-    return arrow.table(_arrays([_buffers(module)])).cast(schema)
+    from hlofast._model.arrow import arrays
+
+    return arrow.table(arrays([_Columns.of(module, _CORE_COLUMNS)]), schema.names).cast(schema)
 
 
 def write_parquet(paths: _Paths, output: str | os.PathLike[str], **options: Any) -> int:
@@ -168,17 +150,14 @@ class _Rows(NamedTuple):
 
     module: str
     length: int
-    nbytes: int
-    buffers: _Buffers
+    columns: _Columns
 
 
 _File = tuple[Stage, _Rows]
 
 
 def _read(module: Module) -> _Rows:
-    buffers = _buffers(module)
-    size = sum(len(data) for column in buffers.values() for data in column.values())
-    return _Rows(module.name, len(module.instructions), size, buffers)
+    return _Rows(module.name, len(module.instructions), _Columns.of(module, _CORE_COLUMNS))
 
 
 def _read_contents(strict: bool, contents: reading.Contents) -> _Rows:
@@ -220,7 +199,7 @@ def _runs(files: Iterable[_File]) -> Iterator[list[_File]]:
     total = 0
     for file in files:
         run.append(file)
-        total += file[1].nbytes
+        total += file[1].columns.nbytes
         if total >= _ROW_GROUP_BYTES:
             yield run
             run, total = [], 0
@@ -230,10 +209,9 @@ def _runs(files: Iterable[_File]) -> Iterator[list[_File]]:
 
 def _row_group(files: list[_File]) -> bytes:
     """As a Parquet file of its own."""
-    import numpy as np
     import pyarrow as arrow
 
-    from hlofast._model import arrow as _arrow
+    from hlofast._model.arrow import arrays, repeated
 
     origins = [
         (
@@ -245,14 +223,13 @@ def _row_group(files: list[_File]) -> bytes:
         )
         for each, _ in files
     ]
-    file_of_row = arrow.array(np.repeat(np.arange(len(files)), [rows.length for _, rows in files]))
-    columns = {
-        name: _arrow.dictionary(arrow.array(values, arrow.large_string()), file_of_row)
-        if kind == _TEXT
-        else arrow.array(values, arrow.int64()).take(file_of_row)
-        for (name, kind), values in zip(_ORIGIN_COLUMNS.items(), zip(*origins, strict=True), strict=True)
-    }
-    return _encoded(arrow.table(columns | _arrays([rows.buffers for _, rows in files])))
+    lengths = [rows.length for _, rows in files]
+    of_files = [
+        repeated(values, lengths, is_text=kind == _TEXT)
+        for kind, values in zip(_ORIGIN_COLUMNS.values(), zip(*origins, strict=True), strict=True)
+    ]
+    of_instructions = arrays([rows.columns for _, rows in files])
+    return _encoded(arrow.table(of_files + of_instructions, [*_ORIGIN_COLUMNS, *_COLUMNS]))
 
 
 def _encoded(table: Any) -> bytes:
@@ -263,9 +240,11 @@ def _encoded(table: Any) -> bytes:
     options = {
         "use_dictionary": [*repeating, "dimensions.list.element"],
         "write_statistics": [*_ORIGIN_COLUMNS],
+        "write_batch_size": 1 << 14,
     }
     file = io.BytesIO()
-    parquet.write_table(table, file, compression="zstd", **options)
+    # The joined file takes Arrow's schema from the part that has no rows.
+    parquet.write_table(table, file, compression="zstd", store_schema=not len(table), **options)
     return file.getvalue()
 
 

@@ -134,6 +134,27 @@ def test_rows_do_not_depend_on_which_files_are_converted_together(limit, tmp_pat
     ]
 
 
+def test_rows_come_back_whole_from_other_processes(tmp_path):
+    paths = list(MODULES.values())
+    tables.write_parquet(paths, tmp_path / "threads.parquet")
+    tables.write_parquet(paths, tmp_path / "processes.parquet", processes=True, workers=1)
+    assert parquet.read_table(tmp_path / "processes.parquet") == parquet.read_table(
+        tmp_path / "threads.parquet"
+    )
+
+
+def test_a_table_outlives_its_module_and_has_each_unknown_opcode():
+    text = (
+        "e { p = f32[] parameter(0)\n a = f32[] new-op(p)\n b = f32[] newer-op(a)\n c = f32[] new-op(b, p) }"
+    )
+    with pytest.warns(hlofast.UnknownSyntaxWarning):
+        table = hlofast.parse(text).to_arrow()
+    for _ in range(3):
+        hlofast.load(MODULES["optimised"]).to_arrow()
+    assert table["opcode"].to_pylist() == ["parameter", "new-op", "newer-op", "new-op"]
+    assert table["operands"].to_pylist() == [[], ["p"], ["a"], ["b", "p"]]
+
+
 def test_no_files_make_an_empty_table(tmp_path):
     assert tables.write_parquet([], tmp_path / "out.parquet") == 0
     assert "opcode" in parquet.read_table(tmp_path / "out.parquet").column_names

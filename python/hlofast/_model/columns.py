@@ -49,7 +49,7 @@ class Columns(Mapping[str, NDArray[Any]]):
         if name not in self._made:
             array: NDArray[Any]
             if name in _NUMBERS:
-                array = _numbers(_column(self._module, name)["values"])
+                array = _numbers(_column(self._module, name)[0])
             else:
                 array = _strings(self._module, name)
             array.flags.writeable = False
@@ -81,8 +81,8 @@ class Columns(Mapping[str, NDArray[Any]]):
         return self._ragged("dimensions")
 
     def _ragged(self, name: str) -> Ragged:
-        buffers = _column(self._module, name)
-        return Ragged(_numbers(buffers["offsets"]), _numbers(buffers["items"]))
+        values, offsets = _column(self._module, name)
+        return Ragged(_numbers(offsets), _numbers(values))
 
     def __repr__(self) -> str:
         return f"<Columns of {len(self._module.instructions):,} instructions: {', '.join(_NAMES)}>"

@@ -7,8 +7,8 @@ copied, and the offsets in the footers moved. Only footers that pyarrow has just
 
 from __future__ import annotations
 
-import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import IO, Any, TypeAlias
 
 _MAGIC = b"PAR1"
@@ -45,7 +45,7 @@ def join(empty: bytes, parts: Iterable[bytes], stream: IO[bytes]) -> int:
 def _footer(file: bytes) -> tuple[_Struct, int]:
     """With the offset at which it starts."""
     start = len(file) - 8 - int.from_bytes(file[-8:-4], "little")
-    return _read(_STRUCT, io.BytesIO(file[start:])), start
+    return _read(_STRUCT, iter(file[start:])), start
 
 
 def _move(group: _Struct, distance: int) -> None:
@@ -60,29 +60,29 @@ def _move(group: _Struct, distance: int) -> None:
             struct[number] = _I64, struct[number][1] + distance
 
 
-def _read_natural(stream: io.BytesIO) -> int:
+def _read_natural(stream: Iterator[int]) -> int:
     value = shift = 0
-    while (byte := stream.read(1)[0]) & 0x80:
+    while (byte := next(stream)) & 0x80:
         value, shift = value | (byte & 0x7F) << shift, shift + 7
     return value | byte << shift
 
 
-def _read(kind: int, stream: io.BytesIO) -> Any:
+def _read(kind: int, stream: Iterator[int]) -> Any:
     if kind in (_I16, _I32, _I64):
         zigzag = _read_natural(stream)
         return zigzag >> 1 ^ -(zigzag & 1)
     if kind == _STRUCT:
         fields: _Struct = {}
         number = 0
-        while header := stream.read(1)[0]:
+        while header := next(stream):
             step, kind = divmod(header, 16)
             number = number + step if step else _read(_I16, stream)
             fields[number] = kind, None if kind in (_TRUE, _FALSE) else _read(kind, stream)
         return fields
     if kind == _LIST:
-        count, kind = divmod(stream.read(1)[0], 16)
+        count, kind = divmod(next(stream), 16)
         return kind, [_read(kind, stream) for _ in range(_read_natural(stream) if count == 15 else count)]
-    return stream.read(_read_natural(stream) if kind == _BINARY else _FIXED_SIZES[kind])
+    return bytes(islice(stream, _read_natural(stream) if kind == _BINARY else _FIXED_SIZES[kind]))
 
 
 def _natural(value: int) -> bytes:

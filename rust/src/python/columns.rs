@@ -1,23 +1,26 @@
 //! A module's columns, as buffers for NumPy and Arrow.
 
+use prost::Message;
 use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyDict, PyTuple};
+use pyo3::types::{IntoPyDict, PyBytes, PyDict};
 
 use super::hlo::module::Module;
-use super::hlo::values::tuple_of;
-use crate::analysis::columns::{self, Column, Label};
+use crate::analysis::columns::Columns;
+use crate::analysis::columns::buffers::{Column, Table};
+use crate::analysis::columns::labels::Label;
 use crate::source::limits::MAX_PADDED_CHARACTERS;
 
-/// One column's buffers, of int64 in this machine's byte order: "values", or "offsets" with "items" or with
-/// "text", or those two with the "codes" of each row.
+fn named(columns: &Columns<'_>, name: &str) -> PyResult<Column> {
+    columns.named(name)?.ok_or_else(|| PyKeyError::new_err(name.to_owned()))
+}
+
+/// A column of numbers, and its offsets if they are in lists. Both are int64 in this machine's byte order.
 #[pyfunction]
 #[pyo3(name = "_column")]
-fn column<'py>(py: Python<'py>, module: &Module, name: &str) -> PyResult<Bound<'py, PyDict>> {
-    let column = py
-        .detach(|| columns::column(module.model(), name))?
-        .ok_or_else(|| PyKeyError::new_err(name.to_owned()))?;
-    column_buffers(py, column)
+fn column<'py>(py: Python<'py>, module: &Module, name: &str) -> PyResult<[Bound<'py, PyBytes>; 2]> {
+    let column = py.detach(|| named(&Columns::new(module.model()), name))?;
+    Ok([number_buffer(py, &column.numbers)?, number_buffer(py, &column.lists)?])
 }
 
 /// A column of ASCII words as NumPy holds it: its width, and its padded rows.
@@ -42,18 +45,73 @@ fn padded_column<'py>(
     Ok((width, padded))
 }
 
-/// The buffers of several columns. Threads that work on small modules would queue for the GIL after each.
+/// Some columns of one module. They stay here, and are copied only as those of several are joined.
+#[pyclass(frozen, name = "_Columns", module = "hlofast._core")]
+struct ModuleColumns(Table);
+
+#[pymethods]
+impl ModuleColumns {
+    /// From what `__getnewargs__` gave in another process.
+    #[new]
+    fn new(encoded: &[u8]) -> PyResult<Self> {
+        Table::decode(encoded).map(Self).map_err(|error| PyValueError::new_err(error.to_string()))
+    }
+
+    fn __getnewargs__(&self) -> (Vec<u8>,) {
+        (self.0.encode_to_vec(),)
+    }
+
+    #[staticmethod]
+    fn of(py: Python<'_>, module: &Module, names: Vec<String>) -> PyResult<Self> {
+        py.detach(|| {
+            let all = Columns::new(module.model());
+            Ok(Self(Table { columns: names.iter().map(|name| named(&all, name)).collect::<PyResult<_>>()? }))
+        })
+    }
+
+    #[getter]
+    fn nbytes(&self) -> usize {
+        self.0.columns.iter().map(Column::byte_size).sum()
+    }
+}
+
+/// One column of several modules. Arrow reads its buffers where they lie, and keeps this alive meanwhile.
+#[pyclass(frozen, name = "_JoinedColumn", module = "hlofast._core")]
+struct JoinedColumn {
+    column: Column,
+    validity: Vec<u8>,
+}
+
+#[pymethods]
+impl JoinedColumn {
+    /// The address and the size in bytes of each, by its name.
+    fn buffers<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        fn extent<T>(buffer: &[T]) -> (usize, usize) {
+            (buffer.as_ptr().expose_provenance(), size_of_val(buffer))
+        }
+        let Column { lists, numbers, codes, offsets, text } = &self.column;
+        let all = [
+            ("lists", extent(lists)),
+            ("numbers", extent(numbers)),
+            ("codes", extent(codes)),
+            ("offsets", extent(offsets)),
+            ("text", extent(text)),
+            ("validity", extent(&self.validity)),
+        ];
+        all.into_py_dict(py)
+    }
+}
+
+/// Each of the columns that all the modules have.
 #[pyfunction]
-#[pyo3(name = "_columns")]
-fn several_columns<'py>(
-    py: Python<'py>,
-    module: &Module,
-    names: Vec<String>,
-) -> PyResult<Bound<'py, PyTuple>> {
-    let made: Vec<_> = py.detach(|| names.iter().map(|name| columns::column(module.model(), name)).collect());
-    tuple_of(py, made.into_iter().zip(names), |(column, name)| {
-        column_buffers(py, column?.ok_or_else(|| PyKeyError::new_err(name))?)
-    })
+#[pyo3(name = "_joined_columns")]
+fn joined_columns(py: Python<'_>, modules: Vec<Bound<'_, ModuleColumns>>) -> Vec<JoinedColumn> {
+    let tables: Vec<_> = modules.iter().map(|each| &each.get().0.columns).collect();
+    let joined = |place: usize| {
+        let column = Column::joined(&tables.iter().map(|columns| &columns[place]).collect::<Vec<_>>());
+        JoinedColumn { validity: column.validity(), column }
+    };
+    py.detach(|| (0..tables.iter().map(|columns| columns.len()).min().unwrap_or(0)).map(joined).collect())
 }
 
 fn number_buffer<'py>(py: Python<'py>, numbers: &[i64]) -> PyResult<Bound<'py, PyBytes>> {
@@ -65,25 +123,10 @@ fn number_buffer<'py>(py: Python<'py>, numbers: &[i64]) -> PyResult<Bound<'py, P
     })
 }
 
-fn column_buffers(py: Python<'_>, column: Column) -> PyResult<Bound<'_, PyDict>> {
-    let buffers = PyDict::new(py);
-    let put = |key: &str, numbers: &[i64]| buffers.set_item(key, number_buffer(py, numbers)?);
-    match &column {
-        Column::Numbers(values) => put("values", values)?,
-        Column::Lists(lists) => put("offsets", &lists.offsets).and_then(|()| put("items", &lists.values))?,
-        Column::Strings(strings) | Column::Words(strings, _) => {
-            put("offsets", &strings.offsets)?;
-            buffers.set_item("text", PyBytes::new(py, &strings.values))?;
-        }
-    }
-    if let Column::Words(_, codes) = &column {
-        put("codes", codes)?;
-    }
-    Ok(buffers)
-}
-
 pub fn register(core: &Bound<'_, PyModule>) -> PyResult<()> {
     core.add_function(wrap_pyfunction!(column, core)?)?;
     core.add_function(wrap_pyfunction!(padded_column, core)?)?;
-    core.add_function(wrap_pyfunction!(several_columns, core)?)
+    core.add_class::<ModuleColumns>()?;
+    core.add_class::<JoinedColumn>()?;
+    core.add_function(wrap_pyfunction!(joined_columns, core)?)
 }
