@@ -80,6 +80,28 @@ def test_a_compiled_program_keeps_what_xla_allocates():
     assert found.exact and analysis.memory(module, estimate=True).allocated_bytes is None
 
 
+def test_a_pickle_keeps_the_shardings_that_only_jax_knows():
+    needs.jaxlib()
+    mesh = jax.sharding.Mesh(np.reshape(jax.devices(), (4, 2)), ("data", "model"))
+    specs = [jax.P("data", None), jax.P(None, "model")]
+    given = [
+        jax.ShapeDtypeStruct((8, 8), "float32", sharding=jax.NamedSharding(mesh, spec)) for spec in specs
+    ]
+    module = pickle.loads(pickle.dumps(hlofast.from_jax(jax.jit(jax.numpy.dot).lower(*given).compile())))
+    rows = hlofast.open(module).arrays().to_dict()["arrays"]
+    found = {row["name"]: row["spec"] for row in rows if row["kind"] != "intermediate"}
+    assert found == {"a": "P('data', None)", "b": "P(None, 'model')", "result": "P('data', 'model')"}
+
+
+@pytest.mark.parametrize(("algorithm", "expected"), [("F32_F32_F32", "f32"), ("BF16_BF16_F32", "bf16")])
+def test_a_product_has_the_types_that_its_algorithm_asks_for(algorithm, expected):
+    needs.jaxlib()
+    factor = jax.ShapeDtypeStruct((8, 8), "bfloat16")
+    product = jax.jit(lambda a, b: jax.numpy.dot(a, b, precision=algorithm)).lower(factor, factor).compile()
+    (row,) = analysis.products(hlofast.from_jax(product))
+    assert row.given_types == (expected, expected)
+
+
 @pytest.mark.parametrize("stage", ["lowered", "compiled"])
 @pytest.mark.parametrize("size", [64, 4096], ids=["a constant", "a hidden argument"])
 @pytest.mark.parametrize("kind", ["numpy", "jax", "keys"])

@@ -44,6 +44,10 @@ pub fn find(model: Model<'_>) -> Result<(Vec<Product<'_>>, Vec<InstructionId>)> 
             uncounted.push(id);
         }
         let certainty = Kernel::new(model, id).map_or(Certainty::EXACT, |kernel| kernel.certainty());
+        // A program that asks for such an algorithm has had its factors widened on purpose.
+        let algorithm = module.attributes(id).word(Key::DotAlgorithm).unwrap_or_default();
+        let asks_for_width = ["dot_f32_", "dot_tf32_"].iter().any(|start| algorithm.starts_with(start));
+        let factors = if asks_for_width { Vec::new() } else { factors };
         for contraction in contractions {
             let given_types = [0, 1].map(|side| {
                 let written = contraction.factors[side].array()?.element;
