@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import multiprocessing
 import os
 import signal
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ProcessPoolExecutor
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
-from multiprocessing.pool import ThreadPool
+from functools import partial
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
@@ -45,10 +45,25 @@ class _DaemonThreads(Executor):
     After a streak of brief tasks, the caller's thread runs the next ones itself, until one is not brief.
     """
 
-    def __init__(self, pool: ThreadPool) -> None:
-        self._pool = pool
+    def __init__(self, count: int) -> None:
+        self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._count, self._is_shut_down = count, False
+        for _ in range(count):
+            threading.Thread(target=self._work, daemon=True).start()
         # Threads update this without a lock, since a lost count only delays the switch.
         self._streak = 0
+
+    def _work(self) -> None:
+        while (task := self._tasks.get()) and not self._is_shut_down:
+            task()
+            # It holds its result, which the caller may be done with.
+            del task
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        """Drops the tasks that have not begun, and never waits for the others."""
+        self._is_shut_down = True
+        for _ in range(self._count):
+            self._tasks.put(None)
 
     def submit(self, function: Callable[..., _T], /, *args: Any, **kwargs: Any) -> Future[_T]:
         future: Future[_T] = Future()
@@ -71,18 +86,19 @@ class _DaemonThreads(Executor):
             # Ctrl-C arrives on this thread, and must reach the caller at once.
             run(Exception)
         else:
-            self._pool.apply_async(run, [BaseException])
+            self._tasks.put(partial(run, BaseException))
         return future
 
 
 @contextmanager
 def threads(workers: int) -> Iterator[Executor]:
-    with ThreadPool(workers) as pool:
-        yield _DaemonThreads(pool)
+    with _DaemonThreads(workers) as pool:
+        yield pool
 
 
 def _start_worker() -> None:
     """Leaves Ctrl-C to the parent, and does not outlive a parent that is killed."""
+    import multiprocessing
 
     def exit_with_parent() -> None:
         if parent := multiprocessing.parent_process():
@@ -95,6 +111,10 @@ def _start_worker() -> None:
 
 @contextmanager
 def processes(workers: int) -> Iterator[Executor]:
+    # These imports take longer than many a job on threads.
+    import multiprocessing
+    from concurrent.futures import ProcessPoolExecutor
+
     # Forking would copy the locks of the caller's threads.
     context = multiprocessing.get_context("spawn")
     pool = ProcessPoolExecutor(workers, context, _start_worker)

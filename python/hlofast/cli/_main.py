@@ -21,6 +21,8 @@ from hlofast.cli._printing import EXIT_CODES, complain
 _OK, _FAILED = EXIT_CODES[None], EXIT_CODES["unknown"]
 # What a shell reports for a process ended by SIGINT and by SIGPIPE.
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
+# Imports and a usual answer make fewer, and so spend no time on a search for cycles.
+_OBJECTS_PER_COLLECTION = 100_000
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -30,6 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if argv is None:
             memory_limit.exit_when_reached(_FAILED)
+            gc.set_threshold(_OBJECTS_PER_COLLECTION)
         with _streams.ending_cleanly():
             try:
                 return _run(words)

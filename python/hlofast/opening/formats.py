@@ -37,8 +37,9 @@ _UNREADABLE_TEXT = {
     "--xla_dump_hlo_as_proto",
     rb"(?:[ -~\n]\0){2}|(?:\0[ -~\n]){2}": "UTF-16 with no byte-order mark; save it as UTF-8",
 }
-_JSON_LINES = re.compile(rb'\s*\{\s*"[^"\n]*"\s*:.*\}[ \r]*(?:\n|$)')
-_ESCAPED_LINES = re.compile(rb'HloModule [^\n"]*?\\n')
+# A plain dump needs none of these patterns, so each is compiled when it is first used.
+_JSON_LINES = rb'\s*\{\s*"[^"\n]*"\s*:.*\}[ \r]*(?:\n|$)'
+_ESCAPED_LINES = rb'HloModule [^\n"]*?\\n'
 _READERS = {
     Format.HLO: "hlofast.parse",
     Format.MLIR: "hlofast.stablehlo.parse",
@@ -47,27 +48,27 @@ _READERS = {
     Format.MEMORY_LISTING: "the memory command",
 }
 # Test files quote both languages in their comments, which the first branch passes over.
-_MARKS = re.compile(
+_MARKS = (
     rb"//[^\n]*"
     rb"|(?P<HLO>HloModule\s|ENTRY\s|= *\(*[a-z]\w{1,14}\[)"
     rb"|(?P<MLIR>module (?:@|attributes\b)|func\.func\b|#loc\d* = "
     rb'|"builtin\.module"|tensor<|\b(?:stable|m|v)hlo\.)'
 )
 # The first plane's length, perhaps its id, and its name, such as /host:CPU.
-_PLANE = re.compile(
+_PLANE = (
     rb"\x0a[\x80-\xff]{0,4}[\x00-\x7f](?:\x08[\x80-\xff]{0,9}[\x00-\x7f])?"
     rb"\x12[\x01-\x7f](?:/\w+:|Task Environment|#Chip)"
 )
 # A module's name, alone or inside an HloProto.
-_MODULE = re.compile(rb"(?:\x0a[\x80-\xff]{0,4}[\x00-\x7f]){1,2}\w")
-_CHROME_TRACE = re.compile(rb'\s*\{.{0,2000}?"traceEvents"', re.DOTALL)
-_PROGRAM = re.compile(rb"HloModule\s|ENTRY\s|module (?:@|attributes\b)|func\.func\b")
+_MODULE = rb"(?:\x0a[\x80-\xff]{0,4}[\x00-\x7f]){1,2}\w"
+_CHROME_TRACE = rb'(?s)\s*\{.{0,2000}?"traceEvents"'
+_PROGRAM = rb"HloModule\s|ENTRY\s|module (?:@|attributes\b)|func\.func\b"
 _SEARCHED, _SNIFFED = 1 << 22, 1 << 16
-_OUT_OF_MEMORY = re.compile(
+_OUT_OF_MEMORY = (
     rb"XLA [Ll]abel:|Entry Parameter Subshape:|RESOURCE_EXHAUSTED|ResourceExhaustedError|Ran out of memory in"
 )
-_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a]")
-_ESCAPE = re.compile(rb"""\\([\n\\'"abfnrtv0-7xuU])?""")
+_CONTROL = rb"[\x00-\x08\x0e-\x1a]"
+_ESCAPE = rb"""\\([\n\\'"abfnrtv0-7xuU])?"""
 _QUOTED = re.compile(rb"\s*[bB]?(['\"])")
 
 
@@ -79,7 +80,7 @@ def unquoted(data: bytes) -> bytes:
     import ast
 
     # Python would warn of an escape that it does not know, and keep its backslash.
-    literal = _ESCAPE.sub(lambda found: found[0] if found[1] else b"\\" + found[0], data.strip())
+    literal = re.sub(_ESCAPE, lambda found: found[0] if found[1] else b"\\" + found[0], data.strip())
     try:
         value = ast.literal_eval(literal.decode())
     except (ValueError, SyntaxError, RecursionError):
@@ -91,7 +92,7 @@ def unquoted(data: bytes) -> bytes:
 
 def is_read_as_it_is(data: bytes) -> bool:
     """A proto has nothing to decode, and a dump that starts plainly is not searched for colour codes."""
-    return data.startswith((b"HloModule ", b"ML\xefR")) or bool(_PLANE.match(data)) or _is_proto(data)
+    return data.startswith((b"HloModule ", b"ML\xefR")) or bool(re.match(_PLANE, data)) or _is_proto(data)
 
 
 def as_message(data: bytes) -> str:
@@ -112,20 +113,22 @@ def recognise(data: bytes, path: str) -> Format:
         raise ParseError("this is an archive; give its own path as a folder's, or ARCHIVE/FILE", path=path)
     if compression.suffix_of(data):
         raise ParseError("this is compressed twice; unpack it first", path=path)
-    if _CHROME_TRACE.match(data):
+    if re.match(_CHROME_TRACE, data):
         raise ParseError(_instead_of_chrome_trace(path), path=path)
     name = compression.split_suffix(paths.file_name(path))[0].lower()
-    if _PLANE.match(data):
+    if re.match(_PLANE, data):
         return Format.PROFILE
     if _is_proto(data):
-        return Format.PROFILE if name.endswith(PROFILE_SUFFIX) and not _MODULE.match(data) else Format.PROTO
-    mark = next((found for found in _MARKS.finditer(data, 0, _SEARCHED) if found.lastgroup), None)
+        return (
+            Format.PROFILE if name.endswith(PROFILE_SUFFIX) and not re.match(_MODULE, data) else Format.PROTO
+        )
+    mark = next((found for found in re.compile(_MARKS).finditer(data, 0, _SEARCHED) if found.lastgroup), None)
     _refuse_escaped_lines(data[:_SNIFFED], path)
-    if not _PROGRAM.search(data, 0, _SEARCHED):
+    if not re.compile(_PROGRAM).search(data, 0, _SEARCHED):
         for pattern, kind in _UNREADABLE_TEXT.items():
             if re.match(pattern, data[:_SNIFFED]):
                 raise ParseError(f"this is {kind}", path=path)
-        if _OUT_OF_MEMORY.search(data, 0, _SEARCHED):
+        if re.compile(_OUT_OF_MEMORY).search(data, 0, _SEARCHED):
             return Format.MEMORY_LISTING
     if mark and mark.lastgroup:
         return Format[mark.lastgroup]
@@ -144,17 +147,17 @@ def _is_proto(data: bytes) -> bool:
     """It starts with its first or second field, perhaps after its length, and soon has another tag."""
     starts_with_field = re.match(rb"(?:[\x80-\xff]{1,4}[\x00-\x7f])?[\x0a\x12]", data)
     is_text = data[:200].lstrip().startswith((b"HloModule", b"ENTRY", b"%", b"//"))
-    return bool(starts_with_field and not is_text and _CONTROL.search(data, 0, 1024))
+    return bool(starts_with_field and not is_text and re.compile(_CONTROL).search(data, 0, 1024))
 
 
 def _refuse_escaped_lines(start: bytes, path: str) -> None:
-    if _JSON_LINES.match(start):
+    if re.match(_JSON_LINES, start):
         message = (
             "these are JSON log lines; give the text of their messages, as `jq -j .log` does for Docker's"
         )
         raise ParseError(message, path=path)
     header = start.find(b"HloModule ")
-    if header >= 0 and _ESCAPED_LINES.match(start, header):
+    if header >= 0 and re.compile(_ESCAPED_LINES).match(start, header):
         message = "the text has \\n in place of its line ends; print the string, or paste it with its quotes"
         raise ParseError(message, path=path)
 
@@ -173,7 +176,7 @@ def other_format(start: bytes, language: str) -> str | None:
     if found is not Format[language] and (found is not Format.HLO or b"HloModule " in start):
         wanted = Format[language].value
         return f"this is {found.value}, not {wanted}; use {_READERS[found]}, or hlofast.load for a file"
-    if _CONTROL.search(start, 0, 400) and not _MARKS.search(start):
+    if re.compile(_CONTROL).search(start, 0, 400) and not re.search(_MARKS, start):
         return "this is binary data, and no text"
     if not re.sub(rb"//.*|/\*(?s:.*?)\*/|\s+|\xef\xbb\xbf", b"", start[:4096]) and len(start) <= 4096:
         return f"the input holds no {language}, only comments or blank space" if start.strip() else None

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from hlofast.stablehlo import Program
 
 _NAMES_SHOWN, _MOST_MLIR_MODULES = 10, 2000
-_MLIR_SPLIT = re.compile(rb"// -----[ \t\r]*$", re.MULTILINE)
-_MLIR_CODE = re.compile(rb"^[ \t]*+(?!//)\S", re.MULTILINE)
+_MLIR_SPLIT = rb"(?m)// -----[ \t\r]*$"
+_MLIR_CODE = rb"(?m)^[ \t]*+(?!//)\S"
 
 
 class Contents(NamedTuple):
@@ -62,7 +62,7 @@ def read(path: str, parser: _core._StageParser | None = None) -> Contents:
 
 def mlir_modules(contents: Contents) -> list[Contents]:
     """The parts of a file that `// -----` splits. Blank lines stand for those above, so line numbers hold."""
-    pieces = _MLIR_SPLIT.split(contents.data)
+    pieces = re.split(_MLIR_SPLIT, contents.data)
     if len(pieces) > _MOST_MLIR_MODULES:
         message = f"this holds {len(pieces):,} modules; the limit is {_MOST_MLIR_MODULES:,}"
         raise ParseError(message, path=contents.name)
@@ -70,7 +70,7 @@ def mlir_modules(contents: Contents) -> list[Contents]:
     return [
         contents._replace(data=b"\n" * above + piece)
         for above, piece in zip(lines_above, pieces, strict=False)
-        if _MLIR_CODE.search(piece)
+        if re.search(_MLIR_CODE, piece)
     ] or [contents]
 
 
