@@ -37,6 +37,12 @@ def test_a_match_is_printed_with_its_file_and_line():
     )
 
 
+def test_an_element_that_has_no_line_is_shown_in_that_of_its_user(tmp_path):
+    lines = ["e {", "t = ((f32[], f32[])) parameter(0)", "n = f32[] negate(t#0#1)", "}"]
+    (path := tmp_path / "m.hlo").write_text("\n".join(lines))
+    assert command.run("grep", "get-tuple-element", path).out == 2 * f"{path}:3:{lines[2]}\n"
+
+
 def test_every_stage_of_a_folder_is_searched_in_order(tmp_path):
     first, second, third = dump(tmp_path, [WITHOUT, TEXT, TEXT])
     assert command.run("grep", "-l", "convert", tmp_path) == (0, f"{second}\n{third}\n", "")

@@ -10,7 +10,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from hlofast import _core
-from hlofast._core import Module
+from hlofast._core import Instruction, Module
 from hlofast._model.notes import Note, add_note
 from hlofast._system import cores, files, paths
 from hlofast._system.text import escape_controls
@@ -139,13 +139,16 @@ def _in_contents(pattern: str, exact: bool, contents: Contents) -> list[Match]:
 def _in_module(module: Module, pattern: str, exact: bool) -> list[Match]:
     name = module.name
     return [
-        Match(name, each.computation.name, each.name, each.line, _first_line(each.text or each.to_string()))
+        Match(name, each.computation.name, each.name, each.line, _first_line(each))
         for each in module.match(pattern, exact=exact)
     ]
 
 
-def _first_line(text: str) -> str:
-    return text.partition("\n")[0].rstrip()
+def _first_line(instruction: Instruction) -> str:
+    """What is written as `%tuple#0` stands in the line of its first user."""
+    while "#" in instruction.name and instruction.users:
+        instruction = instruction.users[0]
+    return (instruction.text or instruction.to_string()).partition("\n")[0].rstrip()
 
 
 def _note_unreadable(path: str, error: Exception) -> None:
