@@ -5,9 +5,9 @@ from __future__ import annotations
 from hlofast._values import Frame, UsersStack
 
 
-def source_line(source: tuple[Frame, ...]) -> str:
-    """The innermost frame as "file:line", or nothing."""
-    return f"{source[0].file}:{source[0].line}" if source else ""
+def source_line(source: tuple[Frame, ...], is_guess: bool = False) -> str:
+    """The innermost frame as "file:line", or nothing. A guess starts with "~"."""
+    return f"{'~' if is_guess else ''}{source[0].file}:{source[0].line}" if source else ""
 
 
 def library_frames(source: tuple[Frame, ...]) -> tuple[Frame, ...]:

@@ -209,7 +209,7 @@ def collective_bytes_by(
             continue
         for (_, _, (source, op_name, is_guess)), share in row.split(total):
             if key == "source":
-                sums[f"~{source_line(source)}" if is_guess else source_line(source)] += share
+                sums[source_line(source, is_guess)] += share
             else:
                 sums[scope_of(op_name, depth)] += share
     return dict(sums.most_common())

@@ -237,7 +237,7 @@ class Estimate:
             if key == "scope":
                 sums[scope_of(op_name, depth)] += seconds
             else:
-                sums[f"~{source_line(source)}" if is_guess and source else source_line(source)] += seconds
+                sums[source_line(source, is_guess)] += seconds
         return dict(sorted(sums.items(), key=lambda entry: -entry[1]))
 
     @cached_property

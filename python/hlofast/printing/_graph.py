@@ -116,7 +116,7 @@ def _node(instruction: Instruction, is_centre: bool) -> str:
             instruction._attribute_text()[: 4 * _LABEL_WIDTH], _LABEL_WIDTH, max_lines=3, placeholder=" ..."
         ),
         op_name,
-        "~" * is_guess + source_line(source) if source else "",
+        source_line(source, is_guess),
     )
     emphasis = ', penwidth=3, color="#202124"' if is_centre else ""
     return f'i{instruction.id} [label={label}, fillcolor="{_fill(opcode)}"{emphasis}];'

@@ -57,7 +57,7 @@ def _link(module: Module, name: str, instruction: Instruction) -> dict[str, obje
 
 def _buffer(buffer: Buffer, module: Module) -> dict[str, object]:
     user = buffer.last_user if buffer.kind == "temporary" else None
-    line = source_line(buffer.source) if buffer.kind != "argument" else ""
+    line = source_line(buffer.source, buffer.source_is_guess) if buffer.kind != "argument" else ""
     return _link(module, buffer.name, buffer.instruction) | {
         "bytes": buffer.bytes,
         "padding": buffer.bytes - buffer.unpadded_bytes,
@@ -66,7 +66,7 @@ def _buffer(buffer: Buffer, module: Module) -> dict[str, object]:
         "first": buffer.first_step,
         "last": buffer.last_step,
         "lastUser": user and _link(module, user.name, user),
-        "source": f"~{line}" if line and buffer.source_is_guess else line,
+        "source": line,
         "opName": "" if buffer.kind == "argument" else buffer.op_name,
     }
 
