@@ -1,4 +1,4 @@
-"""Bulk work on a folder of 1 GB, with one worker and with two."""
+"""Bulk work on a folder of 1 GB, on one core and on two."""
 
 import itertools
 import operator
@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from page import times
-from timing import python
+from timing import on_cores, python
 
 LAUNCHER = "import subprocess, sys; subprocess.run([sys.executable, *sys.argv[1:]], check=True)"
 JOBS = {"load_many": "`load_many`", "table": "`write_parquet`", "map": "`map` of `collectives`, in processes"}
@@ -51,11 +51,12 @@ def fill(folder, dumps, size):
 
 def run(job, folder, workers):
     """Seconds and peak MiB. A small process stands between, or the job would inherit this process's peak."""
-    return tuple(map(float, python("-c", LAUNCHER, __file__, job, folder, workers).split()))
+    with on_cores(workers):
+        return tuple(map(float, python("-c", LAUNCHER, __file__, job, folder, workers).split()))
 
 
 def measure(inputs):
-    table = [("A folder of 1 GB", "One worker, s", "Two, s", "Gain", "Peak MiB", "Peak MiB on 0.25 GB")]
+    table = [("A folder of 1 GB", "One core, s", "Two, s", "Gain", "Peak MiB", "Peak MiB on 0.25 GB")]
     with tempfile.TemporaryDirectory() as scratch:
         small = fill(Path(scratch, "small"), inputs.benchmark, 0.25e9)
         large = fill(Path(scratch, "large"), inputs.benchmark, 1e9)

@@ -12,7 +12,7 @@ import hlofast
 from bulk import fill
 from hlofast import tables
 from page import times
-from timing import best, one_core, race
+from timing import best, on_cores, once, one_core, race
 
 PATTERN, WORD, HOSTS = "convert(all-gather)", "all-gather", 256
 
@@ -72,10 +72,15 @@ def beside_ripgrep(folder):
 
 def second_core(dumps, scratch):
     folder = fill(scratch / "large", dumps, 1e9)
-    table = [("1 GB, by the wall clock", "One worker, s", "Two, s", "Gain")]
+    table = [("1 GB, by the wall clock", "One core, s", "Two, s", "Gain")]
     for command, *words in (("grep", "-q", PATTERN, folder), ("table", folder, "-o", scratch / "out")):
-        jobs = [process(sys.executable, "-m", "hlofast", command, *words, "-j", count) for count in (1, 2)]
-        one, two = race(*((job, lambda: None) for job in jobs), rounds=2, clock=time.perf_counter)
+        job = process(sys.executable, "-m", "hlofast", command, *words)
+
+        def seconds(cores, job=job):
+            with on_cores(cores):
+                return once(job, clock=time.perf_counter)
+
+        one, two = map(min, zip(*((seconds(1), seconds(2)) for _ in range(4)), strict=True))
         table.append((f"`{command}`", f"{one:.2f}", f"{two:.2f}", times(one / two)))
     return table
 

@@ -40,6 +40,17 @@ def one_core():
         del os.environ["HLOFAST_THREADS"]
 
 
+@contextmanager
+def on_cores(count):
+    """Confines this thread, and what it starts, to so many cores. Only Linux can."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:count])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)
+
+
 def python(*arguments, first_on_path=None):
     """What a fresh interpreter prints. It can import the benchmarks."""
     folders = [first_on_path, Path(__file__).parent, os.environ.get("PYTHONPATH")]
