@@ -155,9 +155,14 @@ def _results(
     bar: AbstractContextManager[Callable[[], None] | None],
 ) -> Generator[Any, None, None]:
     pending: deque[tuple[str, Future[Any]]] = deque()
+    process = os.getpid()
     with pool as executor, bar as advance:
         try:
             while True:
+                if os.getpid() != process:
+                    raise RuntimeError(
+                        "this iterator's workers are in the parent; start a new one after a fork"
+                    )
                 for file in islice(files, window - len(pending)):
                     pending.append((os.fspath(file), executor.submit(task, os.fspath(file))))
                 if not pending:

@@ -2,6 +2,7 @@
 
 import itertools
 import operator
+import os
 import signal
 import subprocess
 import sys
@@ -127,6 +128,30 @@ def test_the_progress_bar_shows_only_when_asked_or_on_a_terminal(paths, capsys, 
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     list(hlofast.load_many(paths))
     assert "12/12" in capsys.readouterr().err
+
+
+def test_the_interpreter_lets_running_work_end_before_it_exits(paths):
+    script = """if True:
+    import os, sys, threading, time, hlofast
+    has_begun = threading.Event()
+    def work(module):
+        if os.fspath(module.path) == sys.argv[1]:
+            return has_begun.wait()
+        has_begun.set()
+        time.sleep(0.2)
+        print("ended")
+    half_read = hlofast.map(work, sys.argv[1:], workers=2)
+    next(half_read)
+    """
+    assert subprocess.check_output([sys.executable, "-c", script, *paths[:2]], text=True) == "ended\n"
+
+
+def test_a_forked_child_cannot_go_on_with_an_iterator_of_its_parent(paths, monkeypatch):
+    modules = hlofast.load_many(paths, workers=2)
+    next(modules)
+    monkeypatch.setattr(os, "getpid", lambda: 0)
+    with pytest.raises(RuntimeError, match="after a fork"):
+        next(modules)
 
 
 @pytest.mark.parametrize("processes", [False, True])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 import signal
 import threading
@@ -9,10 +10,11 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
 
 _T = TypeVar("_T")
 
@@ -20,6 +22,8 @@ _T = TypeVar("_T")
 _BRIEF_CPU_SECONDS = 0.0003
 _BRIEF_SECONDS = 0.001
 _BRIEF_STREAK = 32
+# How long the interpreter's exit waits for the tasks that are running.
+_GRACE_SECONDS = 3
 
 
 def in_order(
@@ -45,13 +49,17 @@ class _DaemonThreads(Executor):
     After a streak of brief tasks, the caller's thread runs the next ones itself, until one is not brief.
     """
 
-    def __init__(self, count: int) -> None:
+    def __init__(self) -> None:
         self._tasks: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
-        self._count, self._is_shut_down = count, False
-        for _ in range(count):
-            threading.Thread(target=self._work, daemon=True).start()
+        self._count, self._is_shut_down = 0, False
         # Threads update this without a lock, since a lost count only delays the switch.
         self._streak = 0
+
+    def add_thread(self) -> None:
+        thread = threading.Thread(target=self._work, daemon=True)
+        _POOLS[thread] = self
+        self._count += 1
+        thread.start()
 
     def _work(self) -> None:
         while (task := self._tasks.get()) and not self._is_shut_down:
@@ -90,9 +98,26 @@ class _DaemonThreads(Executor):
         return future
 
 
+_POOLS: WeakKeyDictionary[threading.Thread, _DaemonThreads] = WeakKeyDictionary()
+
+
+@atexit.register
+def _let_tasks_end() -> None:
+    """A thread that is inside pyarrow while the interpreter ends would crash the process."""
+    deadline = time.monotonic() + _GRACE_SECONDS
+    running = {thread: _POOLS[thread] for thread in threading.enumerate() if thread in _POOLS}
+    for pool in set(running.values()):
+        pool.shutdown()
+    with suppress(KeyboardInterrupt):
+        for thread in filter(threading.Thread.is_alive, running):
+            thread.join(deadline - time.monotonic())
+
+
 @contextmanager
 def threads(workers: int) -> Iterator[Executor]:
-    with _DaemonThreads(workers) as pool:
+    with _DaemonThreads() as pool:
+        for _ in range(workers):
+            pool.add_thread()
         yield pool
 
 
