@@ -1,6 +1,7 @@
 """Each assertion fails on a program with its fault, passes on the repaired one, and is never vacuous."""
 
 import functools
+import json
 import re
 from types import SimpleNamespace
 
@@ -394,6 +395,21 @@ def test_without_metadata_a_widened_factor_counts_as_it_runs():
     }"""
     assert "f32 x f32" in failure(testing.assert_products, text, "bf16")
     testing.assert_products(text.replace("={0}", '={0}, metadata={op_name="jit(f)/dot_general"}'), "bf16")
+
+
+@pytest.mark.parametrize("algorithm", ["dot_f32_f32_f32", "dot_tf32_tf32_f32_x3"])
+def test_an_algorithm_that_asks_for_f32_makes_narrow_factors_wide(algorithm):
+    dimensions = {"lhs_contracting_dimensions": ["1"], "rhs_contracting_dimensions": ["0"]}
+    config = {
+        "dot_dimension_numbers": dimensions,
+        "precision_config": {"algorithm": f"ALG_{algorithm.upper()}"},
+    }
+    for product in (
+        f"dot(x, x), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}, algorithm={algorithm}",
+        f'custom-call(x, x), custom_call_target="__cublas$gemm", backend_config={json.dumps(config)}',
+    ):
+        text = f"ENTRY main {{\nx = bf16[8,8] parameter(0)\nROOT y = f32[8,8] {product}\n}}"
+        assert "f32 x f32" in failure(testing.assert_products, text, "bf16")
 
 
 def test_a_cast_that_lost_its_name_still_makes_a_gpus_product_wide():

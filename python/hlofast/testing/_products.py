@@ -108,8 +108,10 @@ def typed_products(module: Module) -> list[Product]:
 
 
 def _as_run(product: Product) -> Product:
-    left, right = product.factors
-    return replace(product, given_types=(left.element_type, right.element_type))
+    """An algorithm that asks for `f32` widens the factors inside the kernel."""
+    factors = zip(product.factors, product.given_types, strict=True)
+    left, right = (given if given == "f32" else shape.element_type for shape, given in factors)
+    return replace(product, given_types=(left, right))
 
 
 def _type_patterns(types: Any) -> list[str]:

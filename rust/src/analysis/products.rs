@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 
 use super::Model;
-use super::backends::{gpu, jax};
+use super::backends::gpu::{self, Precision};
+use super::backends::jax;
 use super::calls::Runs;
 use super::certainty::Certainty;
 use super::costs::{Contraction, Kernel, flops_of_product};
 use super::operations::{Kind, summed_multiply};
 use super::origins::written_op_name;
-use crate::ir::InstructionId;
+use crate::ir::{InstructionId, Value};
 use crate::schema::{ElementType, Key, Opcode, Traits};
 use crate::source::diagnostic::Result;
 
@@ -44,13 +45,14 @@ pub fn find(model: Model<'_>) -> Result<(Vec<Product<'_>>, Vec<InstructionId>)> 
             uncounted.push(id);
         }
         let certainty = Kernel::new(model, id).map_or(Certainty::EXACT, |kernel| kernel.certainty());
-        // A program that asks for such an algorithm has had its factors widened on purpose.
-        let algorithm = module.attributes(id).word(Key::DotAlgorithm).unwrap_or_default();
-        let asks_for_width = ["dot_f32_", "dot_tf32_"].iter().any(|start| algorithm.starts_with(start));
-        let factors = if asks_for_width { Vec::new() } else { factors };
+        // Such an algorithm widens the factors on purpose.
+        let asks_for_f32 = matches!(stated_precision(model, id).factor_type(), Some("f32" | "tf32"));
         for contraction in contractions {
             let given_types = [0, 1].map(|side| {
                 let written = contraction.factors[side].array()?.element;
+                if asks_for_f32 {
+                    return Some(ElementType::F32);
+                }
                 Some(
                     factors
                         .get(side)
@@ -69,6 +71,17 @@ pub fn find(model: Model<'_>) -> Result<(Vec<Product<'_>>, Vec<InstructionId>)> 
         }
     }
     Ok((found, uncounted))
+}
+
+pub fn stated_precision(model: Model<'_>, id: InstructionId) -> Precision {
+    if model.module[id].opcode == Opcode::CustomCall {
+        return gpu::stated_precision(model.document, id);
+    }
+    let attrs = model.module.attributes(id);
+    Precision {
+        is_highest: matches!(attrs.stored(Key::OperandPrecision), Some(Value::Words(words)) if words.contains(&"highest")),
+        algorithm: attrs.word(Key::DotAlgorithm).unwrap_or_default().to_owned(),
+    }
 }
 
 /// The instructions that give a product's two factors.

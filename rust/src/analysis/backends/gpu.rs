@@ -96,13 +96,21 @@ pub fn attention_scores(document: &Document, id: InstructionId) -> Option<Scores
     })
 }
 
-/// What a library's product is asked for, in the words that a `dot` has for it.
+/// What a product is asked for, in the words that a `dot` has for it.
 pub struct Precision {
     pub is_highest: bool,
     /// Such as `dot_bf16_bf16_f32_x3`, or empty.
     pub algorithm: String,
 }
 
+impl Precision {
+    /// The type that the algorithm gives the factors, such as `bf16`.
+    pub fn factor_type(&self) -> Option<&str> {
+        self.algorithm.strip_prefix("dot_")?.split('_').next()
+    }
+}
+
+/// That of a library's product.
 pub fn stated_precision(document: &Document, id: InstructionId) -> Precision {
     const KEY: &[u8] = br#""ALG_"#;
     let config = document.string(id, Key::BackendConfig);

@@ -9,6 +9,7 @@ use crate::analysis::Model;
 use crate::analysis::backends::{self, HOST_SPACE, Target, gpu};
 use crate::analysis::calls::CallGraph;
 use crate::analysis::costs::{self, Kernel};
+use crate::analysis::products::stated_precision;
 use crate::ir::value::WindowDim;
 use crate::ir::{Array, ComputationId, InstructionId, Shape, Value};
 use crate::schema::{Cost, ElementType, Key, Opcode, Traits};
@@ -397,28 +398,22 @@ impl<'d> Kernels<'d> {
         let attrs = self.model.module.attributes(id);
         let types = factors.iter().filter_map(|shape| Some(shape.array()?.element));
         let element = types.max_by_key(|each| (each.bits(), each.is_float())).unwrap_or(ElementType::F32);
-        let asks_for = |word: &str| match attrs.stored(Key::OperandPrecision) {
-            Some(Value::Words(words)) => words.contains(&word),
-            _ => false,
-        };
-        let library = (self.model.module[id].opcode == Opcode::CustomCall)
-            .then(|| gpu::stated_precision(self.model.document, id));
-        let (is_highest, algorithm) = match &library {
-            Some(stated) => (stated.is_highest, stated.algorithm.as_str()),
-            None => (asks_for("highest"), attrs.word(Key::DotAlgorithm).unwrap_or("")),
-        };
-        // An algorithm is named as in `dot_bf16_bf16_f32_x3`.
-        let named = algorithm.strip_prefix("dot_").and_then(|rest| rest.split('_').next());
-        let passes = algorithm.rsplit_once("_x").and_then(|(_, count)| count.parse::<u8>().ok());
+        let asks_for_high = matches!(attrs.stored(Key::OperandPrecision), Some(Value::Words(words)) if words.contains(&"high"));
+        let stated = stated_precision(self.model, id);
+        let passes = stated.algorithm.rsplit_once("_x").and_then(|(_, count)| count.parse::<u8>().ok());
         let passes = f64::from(passes.unwrap_or(1).max(1));
-        let (element, passes, is_full_precision) = match named {
+        let (element, passes, is_full_precision) = match stated.factor_type() {
             Some("bf16" | "f16") => (ElementType::BF16, passes, false),
             Some("tf32") => (ElementType::F32, passes, false),
             Some("f32") => (ElementType::F32, 1.0, true),
-            _ if element == ElementType::F32 && self.machine.is_tpu() && asks_for("high") && !is_highest => {
+            _ if element == ElementType::F32
+                && self.machine.is_tpu()
+                && asks_for_high
+                && !stated.is_highest =>
+            {
                 (element, 3.0, false)
             }
-            _ => (element, 1.0, is_highest),
+            _ => (element, 1.0, stated.is_highest),
         };
         Arithmetic { element, passes, is_full_precision }
     }
