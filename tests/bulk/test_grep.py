@@ -41,6 +41,8 @@ def test_an_element_that_has_no_line_is_shown_in_that_of_its_user(tmp_path):
     lines = ["e {", "t = ((f32[], f32[])) parameter(0)", "n = f32[] negate(t#0#1)", "}"]
     (path := tmp_path / "m.hlo").write_text("\n".join(lines))
     assert command.run("grep", "get-tuple-element", path).out == 2 * f"{path}:3:{lines[2]}\n"
+    path.write_text("\n".join(lines).replace("negate(", "negate(\n  "))
+    assert command.run("grep", "get-tuple-element", path).out == 2 * f"{path}:4:t#0#1)\n"
 
 
 def test_every_stage_of_a_folder_is_searched_in_order(tmp_path):

@@ -145,10 +145,12 @@ def _in_module(module: Module, pattern: str, exact: bool) -> list[Match]:
 
 
 def _first_line(instruction: Instruction) -> str:
-    """What is written as `%tuple#0` stands in the line of its first user."""
-    while "#" in instruction.name and instruction.users:
-        instruction = instruction.users[0]
-    return (instruction.text or instruction.to_string()).partition("\n")[0].rstrip()
+    """What is written as `%tuple#0` stands in a line of its first user."""
+    holder = instruction
+    while "#" in holder.name and holder.users:
+        holder = holder.users[0]
+    lines, below = (holder.text or holder.to_string()).split("\n"), instruction.line - holder.line
+    return lines[below if 0 <= below < len(lines) else 0].strip()
 
 
 def _note_unreadable(path: str, error: Exception) -> None:
