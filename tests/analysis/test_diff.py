@@ -112,6 +112,21 @@ def test_order_counts_only_between_scheduled_modules():
     assert changes(*scheduled) == ["1 schedule: constant moved"]
 
 
+def test_a_fusion_has_no_schedule_to_change():
+    text = """HloModule m, is_scheduled=true
+    f { p = f32[] parameter(0) FIRST SECOND ROOT sum = f32[] add(a, b) }
+    ENTRY e { x = f32[] parameter(0) ROOT y = f32[] fusion(x), kind=kLoop, calls=f }"""
+    lines = "a = f32[] sine(p)", "b = f32[] cosine(p)"
+    assert changes(*(text.replace("FIRST SECOND", " ".join(each)) for each in (lines, lines[::-1]))) == []
+
+
+def test_the_second_of_two_async_operations_is_not_taken_for_the_first():
+    lines = "{0}_start = ((f32[]), f32[]) {1}-start(p) {0} = f32[] {1}-done({0}_start)"
+    text = f"e {{ p = f32[] parameter(0) {lines.format('a', 'sine')} SECOND ROOT r = f32[] subtract(a, b) }}"
+    old, new = (text.replace("SECOND", lines.format("b", opcode)) for opcode in ("sine", "cosine"))
+    assert changes(old, new) == ["1 opcode: sine -> cosine"]
+
+
 def test_a_cloned_reducer_is_no_change_but_an_altered_clone_is():
     clone = "twin { s = f32[] parameter(0) t = f32[] parameter(1) ROOT u = f32[] add(s, t) }\nENTRY"
     cloned = TEXT.replace("ENTRY", clone).replace("{0}, to_apply=sum", "{0}, to_apply=twin")

@@ -47,6 +47,20 @@ def test_an_exact_match_sees_only_the_text(pattern, expected):
     assert names(SPELLINGS, pattern, exact=True) == expected.split()
 
 
+@pytest.mark.parametrize(
+    ("pattern", "target"),
+    [("convolution", "__cudnn$convForward"), ("ragged-dot", "__cublas$lt$groupedMatmul")],
+)
+def test_a_library_call_is_the_product_that_it_computes(pattern, target):
+    module = entry("x = f32[4] parameter(0)", f'y = f32[4] custom-call(x, x), custom_call_target="{target}"')
+    assert (names(module, pattern), names(module, pattern, exact=True)) == (["y"], [])
+
+
+def test_a_transfer_between_slices_is_the_collective_that_it_names():
+    module = hlofast.load(corpus.OWN / "meaning" / "multislice.hlo")
+    assert names(module, "all-reduce") == ["in"]
+
+
 def test_a_line_is_a_pattern_for_itself():
     dumped = hlofast.load(corpus.optimised("tpu_decode")).instructions
     for each in [*SPELLINGS.instructions, *random.Random(0).sample(list(dumped), 100)]:

@@ -114,3 +114,57 @@ def test_what_follows_a_shard_map_takes_its_out_specs_before_compiling_too():
     rows = rows_of(jax.jit(lambda x: jax.tree.map(jax.numpy.sin, pair(x))).lower(x))
     assert at_the_edge(rows, "result") == [[[64, 32], "P('data', None)"], [[64, 64], "P('model', 'data')"]]
     assert "manual" in [row["spec"] for row in rows]
+
+
+def test_what_is_stated_to_be_replicated_stays_so():
+    module = hlofast.parse("""HloModule m, num_partitions=2
+    ENTRY e {
+      whole = f32[8] parameter(0), sharding={replicated}
+      cut = f32[8] parameter(1), sharding={devices=[2]<=[2]}
+      ROOT sum = f32[8] add(whole, cut)
+    }""")
+    rows = rows_of(module, "x=2")
+    assert at_the_edge(rows, "argument") == [[[8], "P(None)"], [[8], "P('x')"]]
+    assert at_the_edge(rows, "result") == [[[8], "P('x')"]]
+
+
+def test_arguments_that_differ_only_in_what_shardy_states_keep_their_own_specs():
+    stated = 'frontend_attributes={xla.sdy.sharding="#sdy.sharding<@mesh, [{\\"%s\\"}]>"}'
+    meshes = 'frontend_attributes={xla.sdy.meshes={mesh = #sdy.mesh<["a"=2, "b"=2]>}}'
+    module = hlofast.parse(f"""HloModule m, num_partitions=4, {meshes}
+    ENTRY e {{
+      x = f32[8] parameter(0), {stated % "a"}
+      y = f32[8] parameter(1), {stated % "b"}
+    }}""")
+    rows = [row for row in rows_of(module) if row["kind"] == "argument"]
+    assert [(row["spec"], row["is_inferred"]) for row in rows] == [("P('a')", False), ("P('b')", False)]
+
+
+def lowered_on_three_axes(function, *specs):
+    """`function` is also given a way to constrain an array."""
+    needs.jaxlib()
+    import jax
+    from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
+
+    mesh = jax.make_mesh((2, 2, 2), ("a", "b", "c"), (AxisType.Auto,) * 3)
+
+    def constrain(array, spec):
+        return jax.lax.with_sharding_constraint(array, NamedSharding(mesh, P(spec)))
+
+    given = [jax.ShapeDtypeStruct((64,), "float32", sharding=NamedSharding(mesh, P(each))) for each in specs]
+    return jax.jit(lambda *arrays: function(constrain, *arrays)).lower(*given)
+
+
+def test_a_constraint_holds_for_the_other_users_of_its_array_as_in_shardy():
+    def program(constrain, whole, cut):
+        square = whole * whole
+        return constrain(square, None), square + cut, -square
+
+    lowered = lowered_on_three_axes(program, None, "a")
+    assert at_the_edge(rows_of(lowered), "result") == at_the_edge(rows_of(lowered.compile()), "result")
+
+
+def test_the_axes_of_operands_that_conflict_are_not_mixed():
+    lowered = lowered_on_three_axes(lambda _, x, y: x + y, "a", ("b", "c"))
+    ((_, spec),) = at_the_edge(rows_of(lowered), "result")
+    assert not ("'a'" in spec and "'c'" in spec)

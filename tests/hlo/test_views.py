@@ -22,6 +22,16 @@ def root(operation):
     return hlofast.parse(around(operation), strict=True).entry.root
 
 
+def test_only_the_start_of_an_async_chain_calls_its_computation():
+    module = hlofast.parse("""f { ROOT p = f32[] parameter(0) }
+    ENTRY e {
+      x = f32[] parameter(0)
+      start = ((f32[]), f32[]) async-start(x), calls=f
+      ROOT done = f32[] async-done(start), calls=f
+    }""")
+    assert [each.name for each in module.computations[0].callers] == ["start"]
+
+
 def test_the_graph_is_linked_both_ways():
     x = root("f32[] reduce(p, z), dimensions={0,1}, to_apply=sum, control-predecessors={i, i}")
     module = x.module

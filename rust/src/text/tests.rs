@@ -29,6 +29,12 @@ fn a_remembered_shape_may_still_gain_a_layout() {
 }
 
 #[test]
+fn a_remembered_element_of_a_tuple_may_still_gain_a_layout() {
+    let lines = "  a = f32[2,2] parameter(0)\n  b = (f32[2,2], f32[2,2] /**/ {0,1}) parameter(1)";
+    assert!(check_agreement(format!("ENTRY e {{\n{lines}\n}}{:99}", "").as_bytes(), 1).is_some());
+}
+
+#[test]
 fn a_line_that_goes_on_below_makes_each_tuple_element_once() {
     let text = b"ENTRY e {
   t = (f32[], f32[]) parameter(0)
@@ -88,6 +94,28 @@ fn shortcuts_change_neither_results_nor_errors_after_a_line_is_moved_or_copied()
 }
 
 #[test]
+fn what_only_the_whole_text_shows_is_found_wherever_it_is_cut() {
+    let changes: [&[(&str, &str)]; 9] = [
+        &[("  %zero.3 =", "  ROOT %zero.3 =")],
+        &[("to_apply=%fused.2", "to_apply=%branch.4")],
+        &[("%negate.8 = f32[4]{0} negate(%p.7)", "%negate.8 = f32[4]{0} call(%p.7), to_apply=%branch.4")],
+        &[("%side.3 (", "ENTRY %side.3 (")],
+        &[("%side.3 (", "ENTRY %side.3 ("), ("ENTRY %main", "%main")],
+        &[("%side.3 (", "HloModule {\n  %q = f32[] parameter(0)\n}\n%side.3 (")],
+        &[("negate(%p.7)", "negate(negate(%p.7))"), ("add(%case.24,", "add(negate(%case.24),")],
+        &[("all-reduce-done(%start.15)", "all-reduce-done(%start.15), channel_id=1")],
+        &[("end_column=9}", "end_column=9]")],
+    ];
+    for change in changes {
+        let text = change.iter().fold(ACROSS_CHUNKS.to_owned(), |text, (old, new)| {
+            assert!(text.contains(old), "{old}");
+            text.replacen(old, new, 1)
+        });
+        (2..30).for_each(|chunks| _ = check_agreement(text.as_bytes(), chunks));
+    }
+}
+
+#[test]
 fn a_repeated_line_is_still_held_to_the_rules() {
     let faults = [
         ("f32[4] reshape(a)", "f32[4] reshape(b)"),
@@ -96,6 +124,7 @@ fn a_repeated_line_is_still_held_to_the_rules() {
         ("f32[4] broadcast(c)", "f32[4] broadcast(b)"),
         ("f32[4] broadcast(a), dimensions={0}", "f32[4] broadcast(a), dimensions={0}, dimensions={0}"),
         ("f32[4] transpose(a), dimensions={0}", "f32[4] transpose(a)"),
+        ("f32[4] add(f32[4] a, f32[4] a)", "f32[4] add(f32[4] a, f32[4] b)"),
         ("s8[] constant(100)", "s8[] constant(200)"),
         ("f32[4] copy(a), metadata={source_line=1}", "f32[4] copy(a), metadata={source_line=9999999999}"),
     ];
@@ -117,7 +146,9 @@ fn a_name_that_only_shares_a_hash_is_not_taken_for_another() {
     let lines: String =
         (1..40).map(|number| format!("  v.{number} = f32[] negate(v.{})\n", number - 1)).collect();
     let text = |rest: &str| format!("ENTRY e {{\n  v.0 = f32[] parameter(0)\n{lines}{rest}\n}}{:99}", "");
-    assert!(check_agreement(text("  x = f32[] negate(w.7)").as_bytes(), 2).is_none());
+    for undefined in ["  x = f32[] negate(w.7)", "  x = f32[] negate(w.37)"] {
+        assert!(check_agreement(text(undefined).as_bytes(), 2).is_none());
+    }
     let both = text("  w.7 = f32[] negate(v.1)\n  x = f32[] add(w.7, v.7)");
     let module = check_agreement(both.as_bytes(), 2).unwrap().module;
     assert!(module.operands(module.root(module.entry)).map(|id| id.0).eq([40, 7]));
@@ -258,6 +289,8 @@ fn metadata_reads_the_same_with_and_without_its_shortcut() {
         let text = format!("e {{ p = f32[] parameter(0), metadata={} }}", usual.replacen(old, new, 1));
         assert!(check_agreement(text.as_bytes(), 1).is_some(), "{new}");
     }
+    // XLA prints no empty field, so this cannot be copied.
+    assert!(usual_metadata(baseline(), format!("{{op_name=\"\"}}{:99}", "").as_bytes(), 0).is_none());
 }
 
 #[test]
