@@ -96,7 +96,7 @@ fn shortcuts_change_neither_results_nor_errors_after_a_line_is_moved_or_copied()
 #[test]
 fn what_only_the_whole_text_shows_is_found_wherever_it_is_cut() {
     let changes: [&[(&str, &str)]; 9] = [
-        &[("  %zero.3 =", "  ROOT %zero.3 =")],
+        &[("  %add.5 =", "  ROOT %add.5 =")],
         &[("to_apply=%fused.2", "to_apply=%branch.4")],
         &[("%negate.8 = f32[4]{0} negate(%p.7)", "%negate.8 = f32[4]{0} call(%p.7), to_apply=%branch.4")],
         &[("%side.3 (", "ENTRY %side.3 (")],
@@ -146,7 +146,7 @@ fn a_name_that_only_shares_a_hash_is_not_taken_for_another() {
     let lines: String =
         (1..40).map(|number| format!("  v.{number} = f32[] negate(v.{})\n", number - 1)).collect();
     let text = |rest: &str| format!("ENTRY e {{\n  v.0 = f32[] parameter(0)\n{lines}{rest}\n}}{:99}", "");
-    for undefined in ["  x = f32[] negate(w.7)", "  x = f32[] negate(w.37)"] {
+    for undefined in ["  x = f32[] negate(w.7)", "  v.40 = f32[] negate(w.37)"] {
         assert!(check_agreement(text(undefined).as_bytes(), 2).is_none());
     }
     let both = text("  w.7 = f32[] negate(v.1)\n  x = f32[] add(w.7, v.7)");
