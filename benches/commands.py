@@ -20,16 +20,19 @@ def starting_up(_):
 
 
 def measure(inputs):
-    peer, dumps = process_seconds(*PEER), inputs.benchmark[:7]
+    dumps = inputs.benchmark[:7]
     jobs = {command: [[dump] for dump in dumps] for command in ("stats", "collectives", "top", "flops")}
     # The two dumps of a model differ in the number of their hosts.
     jobs["diff"] = [
         pair for pair in itertools.combinations(dumps, 2) if pair[0].stem[:-3] == pair[1].stem[:-3]
     ]
     jobs["memory"] = jobs["lint"] = [inputs.optimised[:1]]
-    rows = []
-    for command, cases in jobs.items():
-        if cases:
-            seconds = max(process_seconds("-m", "hlofast", command, *files, rounds=3) for files in cases)
-            rows.append((f"`{command}`", f"{seconds * 1e3:.0f}", times(seconds / peer)))
+    runs = [PEER, *(("-m", "hlofast", command, *files) for command in jobs for files in jobs[command])]
+    # They take turns, so that a busy spell spoils no more than one round of each.
+    rounds = [[process_seconds(*run) for run in runs] for _ in range(5)]
+    peer, *ours = map(min, zip(*rounds, strict=True))
+    slowest = {}
+    for (_, _, command, *_), seconds in zip(runs[1:], ours, strict=True):
+        slowest[command] = max(seconds, slowest.get(command, 0))
+    rows = [(f"`{command}`", f"{each * 1e3:.0f}", times(each / peer)) for command, each in slowest.items()]
     return [[("Command", "ms", "Against a process that only imports `jaxlib._hlo`"), *rows]]

@@ -58,11 +58,11 @@ def python(*arguments, first_on_path=None):
     return subprocess.check_output([sys.executable, *map(str, arguments)], text=True, env=environment)
 
 
-def process_seconds(*arguments, rounds=5):
+def process_seconds(*arguments):
     """Wall-clock time of a whole Python process, which may exit with 1 as `diff` does."""
 
     def run(_):
         done = subprocess.run([sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
         assert done.returncode in (0, 1) and b"Traceback" not in done.stderr, done.stderr.decode()
 
-    return best(run, rounds, clock=time.perf_counter)
+    return once(run, clock=time.perf_counter)
