@@ -79,7 +79,7 @@ def diff(
     partners = {old: new for old, new in pairs if old and new}
     outcomes = [_Outcome(old, new, "came" if new else "went") for old, new in pairs if not (old and new)]
     if len(pairs) > 1 and partners:
-        survey = picking.Survey(list(partners), lambda old: _outcome(old, partners[old], is_one_of_many=True))
+        survey = picking.Survey(list(partners), lambda old: _outcome_among_many(old, partners[old]))
         outcomes += survey.results.values()
         lead = max(
             survey.results.values(),
@@ -89,7 +89,9 @@ def diff(
         old, new = lead.before, lead.after
     else:
         old, new = next(iter(partners.items()), (None, None))
-        outcomes += [_outcome(old, new)] if old and new else []
+    comparison = _compared(old, new) if old and new else None
+    if old and new and comparison and len(pairs) == 1:
+        outcomes.append(_outcome(old, new, comparison))
     outcomes.sort(key=lambda each: (each.status == "same", each.status != "changed", -each.effect))
     moved = [each for each in outcomes if each.status != "same"]
     blocks: list[Block] = []
@@ -104,8 +106,7 @@ def diff(
         **dict.fromkeys(_DETAILS),
         "changes": [],
     }
-    if old and new:
-        comparison = _compared(old, new)
+    if old and new and comparison:
         changes, settings = _changes(old, new, comparison), _settings(old, new)
         fields |= _details(new, comparison) | {"changes": Table(_CHANGE, changes), "settings": settings}
         if changes:
@@ -155,8 +156,7 @@ def _estimates(old: FoundCompilation, new: FoundCompilation, choice: machines.Ch
     return found if len(found) == 2 and is_alike else []
 
 
-def _outcome(old: FoundCompilation, new: FoundCompilation, is_one_of_many: bool = False) -> _Outcome:
-    comparison = _compared(old, new)
+def _outcome(old: FoundCompilation, new: FoundCompilation, comparison: Comparison) -> _Outcome:
     outcome = _Outcome(old, new, "changed" if _changes(old, new, comparison) else "same")
     if outcome.status == "changed":
         known = (comparison.totals[name] for name in ("peak_bytes", "bytes_accessed"))
@@ -165,8 +165,12 @@ def _outcome(old: FoundCompilation, new: FoundCompilation, is_one_of_many: bool 
             flops=tuple(consequences.figures(comparison, "flops", FLOPS)),
             effect=sum(abs(y - x) for x, y in known if x is not None and y is not None),
         )
-    if is_one_of_many:
-        new.forget()
+    return outcome
+
+
+def _outcome_among_many(old: FoundCompilation, new: FoundCompilation) -> _Outcome:
+    outcome = _outcome(old, new, _compared(old, new))
+    new.forget()
     return outcome
 
 
