@@ -20,7 +20,7 @@ def _array(column: _core._JoinedColumn) -> Any:
     buffers = {name: arrow.foreign_buffer(*extent, column) for name, extent in column.buffers().items()}
 
     def numbers(name: str, kind: Any, validity: Any = None) -> Any:
-        count = buffers[name].size // kind.byte_width
+        count = 8 * buffers[name].size // kind.bit_width
         return arrow.Array.from_buffers(kind, count, [validity or None, buffers[name]])
 
     if buffers["offsets"].size:
