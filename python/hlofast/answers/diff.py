@@ -90,8 +90,10 @@ def diff(
     else:
         old, new = next(iter(partners.items()), (None, None))
     comparison = _compared(old, new) if old and new else None
-    if old and new and comparison and len(pairs) == 1:
-        outcomes.append(_outcome(old, new, comparison))
+    changes: list[Change] = []
+    if old and new and comparison:
+        changes = _changes(old, new, comparison)
+        outcomes += [_outcome(old, new, comparison, changes)] if len(pairs) == 1 else []
     outcomes.sort(key=lambda each: (each.status == "same", each.status != "changed", -each.effect))
     moved = [each for each in outcomes if each.status != "same"]
     blocks: list[Block] = []
@@ -107,7 +109,7 @@ def diff(
         "changes": [],
     }
     if old and new and comparison:
-        changes, settings = _changes(old, new, comparison), _settings(old, new)
+        settings = _settings(old, new)
         fields |= _details(new, comparison) | {"changes": Table(_CHANGE, changes), "settings": settings}
         if changes:
             estimates = _estimates(old, new, choice)
@@ -156,8 +158,10 @@ def _estimates(old: FoundCompilation, new: FoundCompilation, choice: machines.Ch
     return found if len(found) == 2 and is_alike else []
 
 
-def _outcome(old: FoundCompilation, new: FoundCompilation, comparison: Comparison) -> _Outcome:
-    outcome = _Outcome(old, new, "changed" if _changes(old, new, comparison) else "same")
+def _outcome(
+    old: FoundCompilation, new: FoundCompilation, comparison: Comparison, changes: list[Change]
+) -> _Outcome:
+    outcome = _Outcome(old, new, "changed" if changes else "same")
     if outcome.status == "changed":
         known = (comparison.totals[name] for name in ("peak_bytes", "bytes_accessed"))
         outcome = outcome._replace(
@@ -169,7 +173,8 @@ def _outcome(old: FoundCompilation, new: FoundCompilation, comparison: Compariso
 
 
 def _outcome_among_many(old: FoundCompilation, new: FoundCompilation) -> _Outcome:
-    outcome = _outcome(old, new, _compared(old, new))
+    comparison = _compared(old, new)
+    outcome = _outcome(old, new, comparison, _changes(old, new, comparison))
     new.forget()
     return outcome
 

@@ -10,7 +10,7 @@ use super::certainty::Certainty;
 use super::costs::{Contraction, Kernel, flops_of_product};
 use super::operations::{Kind, summed_multiply};
 use super::origins::written_op_name;
-use crate::ir::{InstructionId, Value};
+use crate::ir::{Attributes, InstructionId, Value};
 use crate::schema::{ElementType, Key, Opcode, Traits};
 use crate::source::diagnostic::Result;
 
@@ -73,13 +73,18 @@ pub fn find(model: Model<'_>) -> Result<(Vec<Product<'_>>, Vec<InstructionId>)> 
     Ok((found, uncounted))
 }
 
+/// Whether `operand_precision=` has this word for either factor.
+pub fn asks_for_precision(attrs: Attributes<'_>, word: &str) -> bool {
+    matches!(attrs.stored(Key::OperandPrecision), Some(Value::Words(words)) if words.contains(&word))
+}
+
 pub fn stated_precision(model: Model<'_>, id: InstructionId) -> Precision {
     if model.module[id].opcode == Opcode::CustomCall {
         return gpu::stated_precision(model.document, id);
     }
     let attrs = model.module.attributes(id);
     Precision {
-        is_highest: matches!(attrs.stored(Key::OperandPrecision), Some(Value::Words(words)) if words.contains(&"highest")),
+        is_highest: asks_for_precision(attrs, "highest"),
         algorithm: attrs.word(Key::DotAlgorithm).unwrap_or_default().to_owned(),
     }
 }

@@ -15,9 +15,7 @@ pub const TARGETS: Targets = &[
 /// Only the CPU compiler says how to split a kernel among threads. A module of small kernels does not show it.
 pub fn has_compiled(document: &Document) -> bool {
     let field = memchr::memmem::Finder::new(b"\"outer_dimension_partitions\"");
-    let module = &document.module;
-    let mut instructions = module.computation_ids().flat_map(|computation| module.body(computation));
-    instructions.any(|id| field.find(&document.string(id, Key::BackendConfig)).is_some())
+    document.module.instruction_ids().any(|id| field.find(&document.string(id, Key::BackendConfig)).is_some())
 }
 
 /// The dimension of its first operand, of this rank, that a product sums over.

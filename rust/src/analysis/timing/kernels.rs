@@ -9,9 +9,9 @@ use crate::analysis::Model;
 use crate::analysis::backends::{self, HOST_SPACE, Target, gpu};
 use crate::analysis::calls::CallGraph;
 use crate::analysis::costs::{self, Kernel};
-use crate::analysis::products::stated_precision;
+use crate::analysis::products::{asks_for_precision, stated_precision};
 use crate::ir::value::WindowDim;
-use crate::ir::{Array, ComputationId, InstructionId, Shape, Value};
+use crate::ir::{Array, ComputationId, InstructionId, Shape};
 use crate::schema::{Cost, ElementType, Key, Opcode, Traits};
 
 /// The gradient of attention works out the scores again: five products, where four are counted.
@@ -398,7 +398,7 @@ impl<'d> Kernels<'d> {
         let attrs = self.model.module.attributes(id);
         let types = factors.iter().filter_map(|shape| Some(shape.array()?.element));
         let element = types.max_by_key(|each| (each.bits(), each.is_float())).unwrap_or(ElementType::F32);
-        let asks_for_high = matches!(attrs.stored(Key::OperandPrecision), Some(Value::Words(words)) if words.contains(&"high"));
+        let asks_for_high = asks_for_precision(attrs, "high");
         let stated = stated_precision(self.model, id);
         let passes = stated.algorithm.rsplit_once("_x").and_then(|(_, count)| count.parse::<u8>().ok());
         let passes = f64::from(passes.unwrap_or(1).max(1));

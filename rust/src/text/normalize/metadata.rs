@@ -4,7 +4,7 @@ use crate::ir::{InstructionId, Module};
 use crate::schema::Key;
 use crate::source::Span;
 use crate::source::vectors::{Kernel, Simd, with_widest};
-use crate::text::parser::{metadata_at, usual_metadata};
+use crate::text::parser::{lexed_metadata_at, usual_metadata};
 
 /// Metadata that XLA prints as it is written, but for the id of its stack frame.
 #[derive(Clone, Copy, Default)]
@@ -39,7 +39,7 @@ impl Kernel for Scan<'_> {
             let Some(attr) = module.attributes(id).get(Key::Metadata) else { continue };
             match printed_metadata(simd, text, attr.payload) {
                 Some(printed) => *scanned = printed,
-                None => scanned.stack_frame_id = metadata_at(text, attr.payload).stack_frame_id,
+                None => scanned.stack_frame_id = lexed_metadata_at(text, attr.payload).stack_frame_id,
             }
         }
         all
